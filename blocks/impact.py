@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from analysis.graph.impact import Audience, Hit, Impact, ImpactGroup
+from analysis.catalog.catalog import Catalog
+from analysis.graph.impact import BEFORE_METRICS, Audience, Hit, Impact, ImpactGroup, path_names
+from analysis.graph.metric_reach import ReachedMetrics
 from analysis.wording import count, listed
 from blocks import kit
 from blocks.kit import Json, Part
@@ -11,11 +13,38 @@ from blocks.links import Links
 MODELS = (Audience.SERVING, Audience.MAYBE_SERVING, Audience.REGISTERED)
 _MINOR = (Audience.CHART, Audience.FEATURE, Audience.JOB)
 _LONGEST_PATH = 8
+_PRIVATE = "whose alerts are private"
 
 
-def totals(groups: Sequence[ImpactGroup]) -> str:
-    """Counts the groups, as in "2 serving models and 5 tables"."""
-    return listed([count(group.total, group.audience) for group in groups], len(groups))
+def totals(groups: Sequence[ImpactGroup], metrics: int = 0) -> str:
+    """Counts the groups and the metrics, as in "2 serving models, 1 metric and 5 tables"."""
+    counts = [count(group.total, group.audience) for group in groups]
+    if metrics:
+        counts.insert(_place_of_metrics(groups), count(metrics, "metric"))
+    return listed(counts, len(counts))
+
+
+def metric_names(shown: Sequence[str], possible: Sequence[str], hidden: int, max_items: int) -> str:
+    """Lists metrics as in "Revenue, Margin (possibly) and 1 whose alerts are private"."""
+    parts = [name + " (possibly)" * (name in possible) for name in shown[:max_items]]
+    parts += filter(None, [kit.left_out(len(shown) - max_items, "more"), kit.left_out(hidden, _PRIVATE)])
+    return listed(parts, len(parts))
+
+
+def metrics(found: ReachedMetrics, catalog: Catalog, links: Links, max_items: int) -> list[Json]:
+    """Draws the metrics of an answer, each with the table in which it reads what is reached."""
+    lines = []
+    for hit in found.hits[:max_items]:
+        parts: list[Part] = [hit.name, " · reads ", links.to(catalog.ref(hit.table))]
+        parts += [" · ", kit.code(listed(hit.columns))] if hit.columns else []
+        parts.append(hit.remark and f" · {hit.remark}")
+        if hit.path[1:]:
+            parts.append(kit.text("\n" + " → ".join(abridged(path_names(catalog, hit.path))), italic=True))
+        lines.append(kit.line(*parts))
+    lines = kit.with_rest(lines, len(found.hits))
+    if found.hidden:
+        lines.append(kit.line(kit.text(kit.left_out(found.hidden, _PRIVATE), italic=True)))
+    return [kit.rich(kit.line(kit.bold(count(found.total, "metric"))), kit.bullets(lines))] if lines else []
 
 
 def brief(impact: Impact, links: Links, max_items: int) -> Json:
@@ -35,9 +64,15 @@ def brief(impact: Impact, links: Links, max_items: int) -> Json:
     return kit.rich(kit.line(kit.bold("Reaches")), kit.bullets(lines))
 
 
-def full(impact: Impact, links: Links, max_items: int) -> list[Json]:
+def full(impact: Impact, links: Links, max_items: int, of_metrics: Sequence[Json] = ()) -> list[Json]:
+    groups, at = (
+        [_group(group, links, max_items) for group in impact.groups],
+        _place_of_metrics(impact.groups),
+    )
     return [
-        *(_group(group, links, max_items) for group in impact.groups),
+        *groups[:at],
+        *of_metrics,
+        *groups[at:],
         *blind(impact.blind_spots, impact.blind_total, max_items),
     ]
 
@@ -52,6 +87,10 @@ def names(shown: Sequence[Sequence[Part]], total: int) -> list[Part]:
 
 def abridged(path: Sequence[str]) -> Sequence[str]:
     return path if len(path) <= _LONGEST_PATH else (*path[:4], "…", *path[-3:])
+
+
+def _place_of_metrics(groups: Sequence[ImpactGroup]) -> int:
+    return sum(group.audience in BEFORE_METRICS for group in groups)
 
 
 def _group(group: ImpactGroup, links: Links, max_items: int) -> Json:

@@ -125,6 +125,8 @@ def _judged(
         readers=tuple(sorted(found.readers, key=lambda reader: not reader.is_certain)[:MAX_LISTED]),
         readers_total=len(found.readers),
         metrics=found.rating.metrics,
+        possible_metrics=found.rating.possible_metrics,
+        hidden_metrics=0,
         by_usage=found.rating.reason,
         counted=(),
         lowered=lowered if resolved is not found.severity else "",

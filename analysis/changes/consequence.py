@@ -100,7 +100,7 @@ def _of_removals(
     broken: Breakage,
     last_seen: Catalog | None = None,
 ) -> Consequence:
-    rating = rate_removal(removals[0], impact, last_seen or graph.catalog, reliance, broken)
+    rating = rate_removal(removals[0], impact, graph, last_seen or graph.catalog, reliance, broken)
     if proof := _proof(removals, impact, graph):
         rating = rating._replace(severity=Severity.CRITICAL, reason="")
     failing = list(dict.fromkeys(reader.asset.name for reader in broken.failing))

@@ -58,6 +58,8 @@ class ChangeFacts(Facts):
     metrics: tuple[str, ...] = ()  # The declared metrics that it can move.
     by_usage: str = ""  # How usage decided its severity, if it did.
     measured: Measurement | None = None
+    possible_metrics: tuple[str, ...] = ()  # Those of its metrics that it only possibly reaches.
+    hidden_metrics: int = 0  # How many more there are, which its reader may not see.
     kind: Literal["change"] = "change"
 
     feature = "change"
@@ -81,6 +83,10 @@ class ChangeFacts(Facts):
     def is_measured(self) -> bool:
         """Whether a measurement is its evidence. A proof that something breaks goes before one."""
         return bool(self.measured and self.measured.table) and not self.evidence.proof
+
+    @property
+    def metrics_total(self) -> int:
+        return len(self.metrics) + self.hidden_metrics
 
     @property
     def fingerprint(self) -> str:
@@ -110,7 +116,14 @@ class ChangeFacts(Facts):
         at_risk = None if metric and not screen.may_see_metric(metric) else self.at_risk
         metrics, measured = tuple(filter(screen.may_see_metric, self.metrics)), self.measured
         measured = measured and screened(measured, screen.may_see_metric, screen.reads_every_route)
-        return replace(self, at_risk=at_risk, metrics=metrics, measured=measured)
+        return replace(
+            self,
+            at_risk=at_risk,
+            metrics=metrics,
+            possible_metrics=tuple(name for name in self.possible_metrics if name in metrics),
+            hidden_metrics=self.hidden_metrics + len(self.metrics) - len(metrics),
+            measured=measured,
+        )
 
 
 @dataclass(frozen=True)

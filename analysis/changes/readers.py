@@ -77,6 +77,20 @@ def breakage(catalog: Catalog, changes: Sequence[Change]) -> Breakage:
     return _ReaderSearch(catalog, urn, gone).run() if gone else Breakage()
 
 
+def breakages(changes: Sequence[Change], catalog: Catalog) -> dict[Change, Breakage]:
+    """Finds what each removal breaks, reading each table's readers once for all its removals."""
+    by_asset: dict[str, list[Change]] = {}
+    for change in (change for change in changes if change.kind.breaks):
+        by_asset.setdefault(change.urn, []).append(change)
+    found = {}
+    for removals in by_asset.values():
+        by_column = breakage(catalog, removals).by_column()
+        for change in removals:
+            parts = [by_column.get(name.casefold(), Breakage()) for name in change.affected or ("",)]
+            found[change] = Breakage.together(parts)
+    return found
+
+
 def really_gone(catalog: Catalog, urn: str, names: Sequence[str]) -> set[str]:
     """Returns the names in lower case, without those that a dbt source has only stopped listing."""
     # Git shows a seed's edit first, and until dbt's ingestion does, its readers' SQL is out of date too.

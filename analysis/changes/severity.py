@@ -1,25 +1,26 @@
 """How severe a change is: by what it does, and by the models, metrics and people that rely on it."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType, PathStep
+from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import may_serve, serving
 from analysis.catalog.usage import USAGE_DAYS, Usage
 from analysis.changes import Change, Kind
 from analysis.changes.readers import Breakage
 from analysis.findings import Severity
+from analysis.graph import Graph
 from analysis.graph.impact import Audience, Impact
+from analysis.graph.metric_reach import MetricHit, MetricIndex, surest
+from analysis.graph.metric_tables import DeclaredMetric
 from analysis.graph.names import Names
-from analysis.graph.reach import Reach
+from analysis.graph.reach import Reach, reach
 from analysis.wording import count
+
+__all__ = ["WIDELY_USED_FROM", "DeclaredMetric", "Rating", "Reliance", "rate", "rate_removal"]
 
 # A table that this many people query is somebody's report, though no dashboard is recorded.
 WIDELY_USED_FROM = 5
@@ -27,78 +28,45 @@ WIDELY_USED_FROM = 5
 _ON_SCREEN = (AssetType.DASHBOARD, AssetType.CHART)
 
 
-@dataclass(frozen=True, slots=True)
-class DeclaredMetric:
-    name: str
-    asset: str  # The name or URN of a table, or of one of its columns.
-    words: frozenset[str] = frozenset()  # In lower case. It reads the columns that are among them.
-    tables: tuple[str, ...] = ()  # What its query names after FROM or JOIN.
-
-    @classmethod
-    def of_query(cls, name: str, asset: str, sql: str) -> "DeclaredMetric":
-        tables = re.findall(r"\b(?:from|join)\s+([\w.$-]+)", re.sub(r'["`]', "", sql), re.IGNORECASE)
-        return cls(name, asset, frozenset(re.findall(r"\w+", sql.casefold())), tuple(dict.fromkeys(tables)))
-
-    def inputs(self, names: Names, asset: str) -> tuple[PathStep, ...]:
-        """Lists the columns that its query may read, in its own table and in those that it joins."""
-        found = (names.find(table).matches for table in self.tables)
-        joined = (each[0].urn for each in found if len(each) == 1 and not each[0].column)
-        catalog = names.graph.catalog
-        return tuple(
-            PathStep(table, column.name)
-            for table in dict.fromkeys(map(catalog.node, (asset, *joined)))
-            for column in catalog.columns(table)
-            if column.name.casefold() in self.words
-        )
-
-    def reads(self, columns: Iterable[str], catalog: Catalog, table: str) -> bool:
-        """Says whether it may read one of the columns, as it does if none of its columns is known."""
-        changed = {name.casefold() for name in columns}
-        known = self.words & {*changed, *(column.name.casefold() for column in catalog.columns(table))}
-        return not (changed and known) or not known.isdisjoint(changed)
-
-
 @dataclass(frozen=True)
 class Reliance:
     """Who relies on each node, beyond what lineage records."""
 
-    metrics: Mapping[str, list[DeclaredMetric]] = field(default_factory=dict)
+    names: Names | None = None
+    metrics: Sequence[DeclaredMetric] = ()
     usage: Mapping[str, Usage] = field(default_factory=dict)
+    _indexes: dict[Graph, MetricIndex] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @classmethod
     def of(cls, names: Names, metrics: Iterable[DeclaredMetric], usage: Mapping[str, Usage]) -> "Reliance":
-        by_node: dict[str, list[DeclaredMetric]] = {}
-        for metric in metrics:
-            if len(matches := names.find(metric.asset).matches) == 1:
-                words = metric.words.union(map(str.casefold, matches[0].columns))
-                node = names.graph.catalog.node(matches[0].urn)
-                by_node.setdefault(node, []).append(replace(metric, words=words))
-        return cls(by_node, usage)
+        return cls(names, tuple(metrics), usage)
 
     def __contains__(self, table: str) -> bool:
-        """Says whether a metric is declared on the table, or many people query it."""
+        """Says whether a metric reads the table, or many people query it."""
         usage = self.usage.get(table)
-        return table in self.metrics or bool(usage and (usage.users or 0) >= WIDELY_USED_FROM)
+        is_read = self.names is not None and table in self.metrics_in(self.names.graph).tables
+        return is_read or bool(usage and (usage.users or 0) >= WIDELY_USED_FROM)
 
-    def metrics_on(self, catalog: Catalog, table: str) -> list[DeclaredMetric]:
-        declared: dict[str, list[str]] = {}
-        with suppress(msgspec.DecodeError):  # A team's own property may have that name.
-            declared = msgspec.json.decode(catalog.property(table, "dbt_metrics"), type=dict[str, list[str]])
-        in_dbt = (
-            DeclaredMetric(name, table, frozenset(map(str.casefold, columns)))
-            for name, columns in declared.items()
-        )
-        return [*self.metrics.get(catalog.node(table), ()), *in_dbt]
+    def metrics_in(self, graph: Graph) -> MetricIndex:
+        """Returns the metrics as they stand in that state of the catalog."""
+        if graph not in self._indexes:
+            names = self.names if self.names and self.names.graph is graph else Names(graph)
+            self._indexes[graph] = MetricIndex(names, self.metrics)
+        return self._indexes[graph]
 
 
 class Rating(NamedTuple):
     severity: Severity
     reason: str = ""  # What decided it, where the list of what it reaches does not show that.
-    metrics: tuple[str, ...] = ()  # The declared metrics that it can move.
+    metrics: tuple[str, ...] = ()  # The metrics that it can move, the surest first.
+    possible_metrics: tuple[str, ...] = ()  # Those of them that it only possibly reaches.
 
     def joined(self, ratings: Iterable["Rating"]) -> "Rating":
         """Returns this rating with the metrics of all those."""
-        return self._replace(metrics=tuple(dict.fromkeys(name for r in ratings for name in r.metrics)))
+        listed = [(name, name in rating.possible_metrics) for rating in ratings for name in rating.metrics]
+        certain = dict.fromkeys(name for name, is_possible in listed if not is_possible)
+        possible = tuple(dict.fromkeys(name for name, _ in listed if name not in certain))
+        return self._replace(metrics=(*certain, *possible), possible_metrics=possible)
 
 
 def rate(
@@ -108,32 +76,42 @@ def rate(
     least = _least(change, impact, catalog, reliance)
     if reached is None or change.kind.adds or urns.entity_type(change.urn) in _ON_SCREEN:
         return least
-    metrics = dict(_metrics_reached(reached, impact, reliance))
-    is_seen = any(metrics.values()) or _shows_on_a_dashboard(reached, impact, reliance)
+    metrics = reliance.metrics_in(reached.graph).reached(reached)
+    is_seen = any(hit.is_likely for hit in metrics) or _shows_on_a_dashboard(reached, impact, reliance)
     severity = (
         Severity.HIGH if change.kind.alters_values and is_seen else Severity.MEDIUM if metrics else None
     )
-    if severity and severity.rank < least.severity.rank:
-        return Rating(severity, "", tuple(metrics))
-    return least._replace(metrics=tuple(metrics))
+    return _raised(least, severity, metrics)
 
 
 def rate_removal(
-    change: Change, impact: Impact, catalog: Catalog, reliance: Reliance, broken: Breakage
+    change: Change, impact: Impact, graph: Graph, last_seen: Catalog, reliance: Reliance, broken: Breakage
 ) -> Rating:
-    """Rates the loss of a table or of columns by what still reads them."""
-    lost = {change.urn: {}} if change.kind is Kind.ASSET_REMOVED else broken.lost
-    metrics = tuple(
-        metric.name
-        for table, columns in lost.items()
-        for metric in reliance.metrics_on(catalog, table)
-        if not columns or not metric.words.isdisjoint(columns)
-    )
-    least = _least(change, impact, catalog, reliance)
-    severity = Severity.HIGH if broken.failing or metrics else Severity.MEDIUM if broken.readers else None
-    if severity and severity.rank < least.severity.rank:
-        return Rating(severity, "", metrics)
-    return least._replace(metrics=metrics)
+    """Rates the loss of a table or of columns by what still reads them in `graph`."""
+    index, is_deleted = reliance.metrics_in(graph), change.kind is Kind.ASSET_REMOVED
+    lost = {table: {} for table in index.remains_of(change.urn)} if is_deleted else broken.lost
+    reading = index.losing(lost, last_seen)
+    below = () if index.is_empty else (hit for each in _still_fed(graph, lost) for hit in index.reached(each))
+    metrics = surest([*reading, *below])
+    is_failing = broken.failing or any(hit.is_likely for hit in reading)
+    severity = Severity.HIGH if is_failing else Severity.MEDIUM if broken.readers or metrics else None
+    return _raised(_least(change, impact, last_seen, reliance), severity, metrics)
+
+
+def _still_fed(graph: Graph, lost: Mapping[str, Collection[str]]) -> Iterator[Reach]:
+    """Yields what is still made from what is gone. Once each reader is repaired, that is nothing."""
+    for table, columns in lost.items():
+        if table in graph:
+            yield reach(graph, table, sorted(columns))
+        elif not columns:
+            readers = filter(graph.__contains__, graph.catalog.dangling.get(table, ()))
+            yield from (reach(graph, reader) for reader in readers)
+
+
+def _raised(least: Rating, severity: Severity | None, metrics: Sequence[MetricHit]) -> Rating:
+    rating = Rating(severity) if severity and severity.rank < least.severity.rank else least
+    possible = tuple(hit.name for hit in metrics if hit.doubt)
+    return rating._replace(metrics=tuple(hit.name for hit in metrics), possible_metrics=possible)
 
 
 def _least(change: Change, impact: Impact, catalog: Catalog, reliance: Reliance) -> Rating:
@@ -196,18 +174,3 @@ def _is_certain(reached: Reach, urn: str) -> bool:
     graph = reached.graph
     is_source = graph.number(urn) == graph.number(reached.source)
     return is_source or (graph.number(urn) in reached.numbers and bool(reached.certain[graph.number(urn)]))
-
-
-def _metrics_reached(reached: Reach, impact: Impact, reliance: Reliance) -> Iterator[tuple[str, bool]]:
-    """Yields each metric that may move, and whether the changed values are known to arrive in its table."""
-    graph, catalog = reached.graph, reached.graph.catalog
-    source = catalog.node(reached.source)
-    tables = {source, *reliance.metrics, *(hit.asset.urn for hit in impact.hits(Audience.TABLE))}
-    for table in sorted(table for table in tables if table in graph):
-        metrics = reliance.metrics_on(catalog, table)
-        if metrics and (table == source or graph.number(table) in reached.numbers):
-            is_certain = _is_certain(reached, table)
-            columns = reached.columns if table == source else reached.item(graph.number(table)).columns
-            for metric in metrics:
-                if not is_certain or metric.reads(columns, catalog, table):
-                    yield metric.name, is_certain

@@ -12,7 +12,7 @@ from analysis.changes import Change, Kind
 from analysis.changes.consequence import consequence
 from analysis.changes.diff import diff
 from analysis.changes.labels import raise_for_labels
-from analysis.changes.readers import Breakage, BrokenReader, breakage
+from analysis.changes.readers import Breakage, BrokenReader, breakages
 from analysis.changes.severity import DeclaredMetric, Reliance
 from analysis.evidence import Tier
 from analysis.findings import Severity
@@ -44,6 +44,7 @@ class ReviewedChange:
     metrics: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()  # Sentences on how usage or a label decided its severity.
     measured: Measurement | None = None
+    possible_metrics: tuple[str, ...] = ()  # Those of its metrics that it only possibly reaches.
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +82,7 @@ def review(
     unrepaired = Graph(catalogs.unrepaired) if any(change.kind.breaks for change in changes) else before
     reliance, broken = (
         Reliance.of(Names(unrepaired), metrics, usage or {}),
-        _breakages(changes, after.catalog),
+        breakages(changes, after.catalog),
     )
     assessed = [
         _assessed(unrepaired if change.kind.breaks else before, after, change, reliance, broken.get(change))
@@ -99,6 +100,8 @@ def review(
     spots = [*edit.blind_spots, *(s for item in assessed for s in item.impact.blind_spots if s not in told)]
     if any(item.impact.blind_total > len(item.impact.blind_spots) for item in assessed):
         spots.append(f"Only the first {MAX_LISTED} of a change are listed; `headwater reach` lists them all")
+    if sees_consumers and any(change.kind.moves_data for change in changes):
+        spots += reliance.metrics_in(after).blind_spots().values()
     exposures: tuple[Exposure, ...] = ()
     if policy and policy.uses:
         found = policy_verdict.new_exposures(before, after, policy)
@@ -110,20 +113,6 @@ def review(
         reasons += leakage.reasons(auditor(before), auditor(after), models, set(catalogs.before.nodes))
     reasons.sort(key=lambda reason: -reason.verdict)
     return Review(tuple(reasons), tuple(assessed), tuple(dict.fromkeys(spots)), exposures, catalogs)
-
-
-def _breakages(changes: Sequence[Change], catalog: Catalog) -> dict[Change, Breakage]:
-    """Find what each removal breaks, reading each table's readers once for all its removals."""
-    by_asset: dict[str, list[Change]] = {}
-    for change in (change for change in changes if change.kind.breaks):
-        by_asset.setdefault(change.urn, []).append(change)
-    found = {}
-    for removals in by_asset.values():
-        by_column = breakage(catalog, removals).by_column()
-        for change in removals:
-            parts = [by_column.get(name.casefold(), Breakage()) for name in change.affected or ("",)]
-            found[change] = Breakage.together(parts)
-    return found
 
 
 def _assessed(
@@ -138,6 +127,7 @@ def _assessed(
         *(change, catalog.ref(change.urn), next(filter(None, paths), ""), severity),
         *(Tier.PROVEN if found.proof else Tier.BASELINE, found.impact, found.breaks_model, found.readers),
         metrics=found.rating.metrics,
+        possible_metrics=found.rating.possible_metrics,
         remarks=tuple(filter(None, [found.rating.reason, raised and f"Raised one level: {raised}."])),
     )
 

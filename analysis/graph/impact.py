@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType, Ref
+from analysis.catalog.assets import AssetType, PathStep, Ref
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.links import IntArray
 from analysis.catalog.serving import serving
@@ -34,6 +34,7 @@ class Audience(StrEnum):
     JOB = "job"
 
 
+BEFORE_METRICS = (Audience.SERVING, Audience.MAYBE_SERVING)  # In an answer, the metrics follow these.
 _BY_TYPE: dict[str, Audience] = {
     AssetType.DASHBOARD: Audience.DASHBOARD,
     AssetType.DATASET: Audience.TABLE,
@@ -156,8 +157,16 @@ def as_of(impact: Impact, catalog: Catalog) -> Impact:
 
 
 def to_hit(catalog: Catalog, item: Reached) -> Hit:
+    path = path_names(catalog, item.path)
+    return Hit(
+        *(catalog.ref(item.urn), item.via, item.hops, item.columns, path, item.serving_rule),
+        *(item.how, item.certain, tuple(stop.column for stop in item.reads), item.inputs_known),
+    )
+
+
+def path_names(catalog: Catalog, steps: Sequence[PathStep]) -> tuple[str, ...]:
     path = []
-    for urn, column in item.path:
+    for urn, column in steps:
         name = catalog.name(urn)
         if is_mlflow_input(urn):
             path.append(f"{name} (MLflow input)")
@@ -165,7 +174,4 @@ def to_hit(catalog: Catalog, item: Reached) -> Hit:
             path.append(f"run {name}")
         else:
             path.append(f"{name}.{column}" if column else name)
-    return Hit(
-        *(catalog.ref(item.urn), item.via, item.hops, item.columns, tuple(path), item.serving_rule),
-        *(item.how, item.certain, tuple(stop.column for stop in item.reads), item.inputs_known),
-    )
+    return tuple(path)

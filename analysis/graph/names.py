@@ -92,6 +92,11 @@ class Names:
                 return f"{spelling}.{target.column}" if target.column else spelling
         return urns.field_urn(target.urn, target.column) if target.column else target.urn
 
+    def tables_called(self, name: str) -> list[str]:
+        """Return the tables whose name ends like this one, whatever their database and schema."""
+        nodes = self._by_last_part.get(_last_part(name), ())
+        return [n for n in nodes if urns.entity_type(n) == AssetType.DATASET and not is_mlflow_input(n)]
+
     def _spellings(self, node: str) -> set[str]:
         catalog = self.graph.catalog
         spellings = {catalog.name(node).casefold()}

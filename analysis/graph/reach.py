@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from itertools import groupby, pairwise
 from operator import or_
 from typing import NamedTuple
@@ -63,6 +63,16 @@ class Reached:
     certain: bool = True  # False if every route has a hop on which no column is known.
     reads: tuple[PathStep, ...] = ()  # The reached columns that a model is known to read.
     inputs_known: bool = False  # The model's inputs are known, and the reached columns can be told from them.
+
+
+class Arrival(NamedTuple):
+    """How a reach comes to some points of one node."""
+
+    via: Via
+    path: tuple[PathStep, ...]
+    columns: tuple[str, ...]  # Those among the points that it is known to come to.
+    how: str
+    certain: bool
 
 
 class BlindSpotReason(StrEnum):
@@ -138,15 +148,13 @@ class Reach:
         starts, closed = (points, [graph.all(source)]) if columns else ([graph.all(source)], [])
         for urn in filter(graph.__contains__, spread.spared):
             closed += [graph.some(urn), graph.all(urn), *graph.column_points(urn)]
-        walked = cache(lambda links: graph.walk(starts, links, closed))
+        self._starts, self._closed, self._walked = starts, closed, dict[Link, Walk]()
         self._links = ROUTES[Via.INDIRECT] | spread.links
         by_table = {Via.COLUMN: ROUTES[Via.TABLE] | Link.WHOLE}
         routes = ROUTES | {Via.INDIRECT: self._links} if columns else by_table
-        self._walks = [walked(links & graph.link_kinds) for links in routes.values()]
-        self._sure, self._widest = (
-            walked(links & graph.link_kinds)
-            for links in (self._links & ~(Link.TABLE | Link.UNKNOWN_ROWS), self._links)
-        )
+        self._walks = list(map(self._walk, routes.values()))
+        self._sure = self._walk(self._links & ~(Link.TABLE | Link.UNKNOWN_ROWS))
+        self._widest = self._walk(self._links)
         size = len(graph.nodes)
         self._via, self._hops = np.zeros(size, dtype=np.int8), np.zeros(size, dtype=np.int32)
         for via, walk in reversed(list(enumerate(self._walks))):
@@ -202,15 +210,44 @@ class Reach:
             inputs_known=bool(self.inputs_known[number]),
         )
 
+    def touches(self, urn: str) -> bool:
+        """Say whether the asset is the source, or is reached."""
+        return self._has(urn) or self.graph.catalog.node(urn) == self.graph.catalog.node(self.source)
+
+    def arrival(self, points: Sequence[int]) -> Arrival | None:
+        """Return the surest route to any of these points of one node, or None if there is none."""
+        for via, walk, is_certain in self._routes:
+            if found := [point for point in points if walk.hops[point] >= 0]:
+                graph, end = self.graph, min(found, key=walk.hops.__getitem__)
+                named = (graph.describe(point)[1] for point in points if self._sure.hops[point] >= 0)
+                route = how(graph, walk, end) if via is Via.INDIRECT else ""
+                return Arrival(via, path(graph, walk, end), tuple(filter(None, named)), route, is_certain)
+        return None
+
+    @cached_property
+    def _routes(self) -> list[tuple[Via, Walk, bool]]:
+        """List the walks that tell columns apart, surest first, each with whether it is certain."""
+        routes = [
+            (Via.COLUMN, self._walk(ROUTES[Via.COLUMN]), True),
+            (Via.INDIRECT, self._sure, True),
+            # All of a table flows through a hop without column lineage, whichever columns that reads.
+            (Via.TABLE if self.columns else Via.COLUMN, self._walk(ROUTES[Via.TABLE]), not self.columns),
+            (Via.INDIRECT, self._walk(self._links & ~Link.UNKNOWN_ROWS), not self.columns),
+        ]
+        widest = self._widest if self.columns else self._walk(self._links | FROM_CHANGE)
+        return [*routes, (Via.INDIRECT, widest, False)]
+
+    def _walk(self, links: Link) -> Walk:
+        if (links := links & self.graph.link_kinds) not in self._walked:
+            self._walked[links] = self.graph.walk(self._starts, links, self._closed)
+        return self._walked[links]
+
     @cached_property
     def _named(self) -> IntArray:
         return self.graph.named_points(self._widest, self._links)
 
     def _has(self, urn: str) -> bool:
         return urn in self.graph and bool(self._hops[self.graph.number(urn)])
-
-    def _touches(self, urn: str) -> bool:
-        return self._has(urn) or self.graph.catalog.node(urn) == self.graph.catalog.node(self.source)
 
     def _blind_hops(self) -> Iterator[RawBlindSpot]:
         """Yield each path's first hop without column lineage, unless the models behind have known inputs."""
@@ -239,19 +276,19 @@ class Reach:
         graph, features = self.graph, self.graph.unlisted_features
         if len(ends := features[(self._hops[features] > 0) | (features == graph.number(self.source))]):
             yield RawBlindSpot(graph.nodes[ends[0]], BlindSpotReason.NO_MODEL, more=len(ends) - 1)
-        if models := [model for model in graph.unplaced_models if not self._touches(model)]:
+        if models := [model for model in graph.unplaced_models if not self.touches(model)]:
             yield RawBlindSpot(models[0], BlindSpotReason.NO_LINEAGE_OR_SIGNAL, more=len(models) - 1)
 
     def _unknown_assets(self) -> Iterator[RawBlindSpot]:
         graph, catalog = self.graph, self.graph.catalog
         for node, reason in graph.index.unreadable.items() if self.columns else ():
-            if any(map(self._touches, catalog.upstreams(node))):
+            if any(map(self.touches, catalog.upstreams(node))):
                 yield RawBlindSpot(node, BlindSpotReason.UNREADABLE_SQL, reason)
         for number in self.numbers[np.isin(self.numbers, graph.never_ingested)].tolist():
             if serving(catalog, graph.nodes[number]).serving is None:
                 yield RawBlindSpot(graph.nodes[number], BlindSpotReason.NOT_IN_CATALOG)
         for urn, readers in catalog.dangling.items():
-            if any(self._touches(edge.source) for edge in catalog.assets[urn].edges):
+            if any(self.touches(edge.source) for edge in catalog.assets[urn].edges):
                 yield RawBlindSpot(urn, BlindSpotReason.DELETED, readers[0])
 
 

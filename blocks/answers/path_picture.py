@@ -17,6 +17,7 @@ from analysis.catalog.assets import AssetType, PathStep
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.twins import is_mlflow_input
 from analysis.graph.impact import Audience, audience
+from analysis.graph.metric_reach import ReachedMetrics
 from analysis.graph.reach import Reach, Reached
 from analysis.wording import count, listed
 
@@ -32,6 +33,7 @@ _WIDTH, _MARGIN, _ROW, _BOX, _INDENT, _LINE = 420, 16, 42, 34, 26, 15
 _DEEPEST = 170
 _DPI = 180
 _INK, _GREY = "#1d2433", "#566072"
+_NO_METRICS = ReachedMetrics()
 
 # Matplotlib shares its font objects and their caches between figures.
 _DRAWING = threading.Lock()
@@ -53,6 +55,7 @@ class Row(NamedTuple):
     detail: str
     via: str = ""
     audience: Audience | None = None
+    is_metric: bool = False
 
 
 @dataclass
@@ -65,6 +68,7 @@ class _Branch:
 
 _SOURCE = _Paint(_INK, _INK, "white", "#d5dae3")
 _PLAIN = _Paint("white", "#c5cbd6")
+_METRIC = _Paint("#dcf2e3", "#2e7d4f")
 _PAINTS: dict[Audience | None, _Paint] = {
     Audience.SERVING: _Paint("#b3261e", "#b3261e", "white", "white"),
     Audience.MAYBE_SERVING: _Paint("#fdd9b5", "#c2620a"),
@@ -88,11 +92,11 @@ _NOUNS: dict[str, str] = {
 }
 
 
-def paths_png(catalog: Catalog, reach: Reach) -> bytes:
+def paths_png(catalog: Catalog, reach: Reach, metrics: ReachedMetrics = _NO_METRICS) -> bytes:
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    rows, notes = outline(catalog, reach)
+    rows, notes = outline(catalog, reach, metrics)
     legend = [via for via in _DASHES if any(row.via == via for row in rows)]
     foot = _MARGIN + len(rows) * _ROW + _LINE / 2
     height = foot + (len(notes) + len(legend)) * _LINE + _MARGIN / 2
@@ -113,10 +117,13 @@ def paths_png(catalog: Catalog, reach: Reach) -> bytes:
     return png.getvalue()
 
 
-def outline(catalog: Catalog, reach: Reach) -> tuple[list[Row], list[str]]:
+def outline(
+    catalog: Catalog, reach: Reach, metrics: ReachedMetrics = _NO_METRICS
+) -> tuple[list[Row], list[str]]:
     """Lays out what the picture shows: its rows from the top, and the lines of text below them."""
     items = {item.urn: item for item in reach.reached}
-    ends = _chosen(reach.reached)
+    waiting = list(metrics.hits[:MOST_OF_A_KIND])
+    ends = _chosen(reach.reached, {hit.table for hit in waiting}, MOST_ROWS - len(waiting))
     root = _Branch(PathStep(reach.source, ""), "")
     for end in ends:
         branch, route = root, [stop.urn for stop in end.path]
@@ -131,6 +138,11 @@ def outline(catalog: Catalog, reach: Reach) -> tuple[list[Row], list[str]]:
     rows = [Row(None, 0, source.name, " · ".join(filter(None, [what, source.platform])))]
 
     def add_below(parent: int, branch: _Branch) -> None:
+        for hit in [hit for hit in waiting if hit.table == catalog.node(branch.stop.urn)]:
+            waiting.remove(hit)
+            detail = " · ".join(filter(None, [listed(hit.columns, 2), "metric", hit.doubt and "possibly"]))
+            via = "table" if hit.doubt else hit.via
+            rows.append(Row(parent, rows[parent].depth + 1, hit.name, detail, via, is_metric=True))
         for urn, child in branch.children.items():
             item = items.get(urn)
             kind = audience(item) if item else None
@@ -140,17 +152,18 @@ def outline(catalog: Catalog, reach: Reach) -> tuple[list[Row], list[str]]:
 
     add_below(0, root)
     shown = {stop.urn for end in ends for stop, _ in _stops(end)}
-    return rows, list(_notes(reach, shown))
+    return rows, list(_notes(reach, shown, metrics, sum(row.is_metric for row in rows)))
 
 
-def _chosen(reached: Sequence[Reached]) -> list[Reached]:
+def _chosen(reached: Sequence[Reached], read_by_metrics: set[str], max_rows: int) -> list[Reached]:
     """Chooses the ends whose paths fit, most important first."""
     kinds: dict[Audience | None, list[Reached]] = {}
     for item in sorted(reached, key=lambda item: (_strength(item.via), item.hops, item.urn)):
         kinds.setdefault(audience(item), []).append(item)
     serving, *rest = (kinds.get(kind, []) for kind in Audience)
     # Serving models come before everything, however many there are.
-    turns = serving, *(items[:MOST_OF_A_KIND] for items in rest), *(items[MOST_OF_A_KIND:] for items in rest)
+    first = [*serving, *(item for item in reached if item.urn in read_by_metrics)]
+    turns = first, *(items[:MOST_OF_A_KIND] for items in rest), *(items[MOST_OF_A_KIND:] for items in rest)
     chosen: list[Reached] = []
     boxes: set[tuple[str, ...]] = set()
     for item in chain(*turns):
@@ -158,7 +171,7 @@ def _chosen(reached: Sequence[Reached]) -> list[Reached]:
         if len(stops) > LONGEST_PATH:
             continue
         needed = boxes | {tuple(stops[: n + 1]) for n in range(len(stops))}
-        if len(needed) < MOST_ROWS:
+        if len(needed) < max_rows:
             boxes = needed
             chosen.append(item)
     return chosen
@@ -188,15 +201,17 @@ def _detail(catalog: Catalog, branch: _Branch, columns: Sequence[str], kind: Aud
     return " · ".join(filter(None, parts))
 
 
-def _notes(reach: Reach, shown: set[str]) -> Iterator[str]:
+def _notes(reach: Reach, shown: set[str], metrics: ReachedMetrics, metrics_shown: int) -> Iterator[str]:
     left = Counter(audience(item) for item in reach.reached if item.urn not in shown)
     kinds = [count(left[kind], kind) for kind in Audience if left[kind]]
-    if not reach.reached:
+    if metrics.total > metrics_shown:
+        kinds.insert(0, count(metrics.total - metrics_shown, "metric"))
+    if not (reach.reached or metrics.total):
         yield "The catalog records nothing downstream."
     if kinds:
         yield from textwrap.wrap(f"Not shown: {listed(kinds, len(kinds))}.", 66)
-    if reach.blind_spots:
-        yield f"{count(len(reach.blind_spots), 'blind spot')}: it may reach more than this."
+    if spots := len(reach.blind_spots) + len(metrics.blind_spots):
+        yield f"{count(spots, 'blind spot')}: it may reach more than this."
 
 
 def _draw_rows(axes: "Axes", rows: Sequence[Row]) -> None:
@@ -205,7 +220,9 @@ def _draw_rows(axes: "Axes", rows: Sequence[Row]) -> None:
     indent = min(_INDENT, _DEEPEST / max(1, *(row.depth for row in rows)))
     for number, row in enumerate(rows):
         left, top = _MARGIN + row.depth * indent, _MARGIN + number * _ROW
-        paint = _SOURCE if row.parent is None else _PAINTS.get(row.audience, _PLAIN)
+        paint = (
+            _SOURCE if row.parent is None else _METRIC if row.is_metric else _PAINTS.get(row.audience, _PLAIN)
+        )
         size = (_WIDTH - _MARGIN - left, _BOX)
         shape = "round,pad=0,rounding_size=5"
         axes.add_patch(FancyBboxPatch((left, top), *size, boxstyle=shape, fc=paint.fill, ec=paint.edge))

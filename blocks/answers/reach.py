@@ -1,17 +1,22 @@
 """The answer to what something reaches: in a message, as a file, or under a policy pack."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Ref
 from analysis.catalog.catalog import Catalog
+from analysis.changes.facts import ChangeFacts
 from analysis.gate import GateVerdict
-from analysis.graph.impact import MAX_LISTED, Audience, Impact, audience, to_hit
+from analysis.graph.impact import MAX_LISTED, Audience, Impact, audience, path_names, to_hit
+from analysis.graph.metric_reach import ReachedMetrics
+from analysis.graph.names import Target
 from analysis.graph.reach import Reach
 from analysis.policy.exposure import ExposureReport
 from analysis.policy.verdict import in_words, overall
 from analysis.questions import Ask
-from analysis.wording import listed
+from analysis.wording import count, listed
 from blocks import actions, impact, kit
 from blocks.actions import Action
 from blocks.attachments import to_csv
@@ -23,10 +28,47 @@ _HEADER = ("what", "name", "platform", "via", "remark", "hops", "columns", "serv
 
 
 def answer(
-    asset: Ref, column: str | None, reached: Impact, links: Links, provenance: str, again: Ask | None = None
+    catalog: Catalog,
+    target: Target,
+    reached: Impact,
+    metrics: ReachedMetrics,
+    links: Links,
+    provenance: str,
+    again: Ask,
 ) -> Json:
     """Draws what the asset reaches. `again` asks the same, for the buttons that export it."""
-    totals = impact.totals(reached.groups)
+    section = _MetricSection(metrics.total, partial(impact.metrics, metrics, catalog, links))
+    return _answer(catalog.ref(target.urn), target.column, reached, section, links, provenance, again)
+
+
+def removal_answer(facts: ChangeFacts, links: Links) -> Json:
+    """Draws what a column or table that is gone reached, from its finding."""
+
+    def draw(max_items: int) -> list[Json]:
+        names = impact.metric_names(facts.metrics, facts.possible_metrics, facts.hidden_metrics, max_items)
+        return [kit.paragraph(kit.bold(count(facts.metrics_total, "metric")), f": {names}")] if names else []
+
+    lost = [name for change in facts.changes for name in change.affected]
+    column, section = lost[0] if len(lost) == 1 else None, _MetricSection(facts.metrics_total, draw)
+    provenance = "It is gone, so this is what the change reached when it was seen."
+    return _answer(facts.asset, column, facts.impact, section, links, provenance)
+
+
+class _MetricSection(NamedTuple):
+    total: int
+    draw: Callable[[int], list[Json]]
+
+
+def _answer(
+    asset: Ref,
+    column: str | None,
+    reached: Impact,
+    metrics: _MetricSection,
+    links: Links,
+    provenance: str,
+    again: Ask | None = None,
+) -> Json:
+    totals = impact.totals(reached.groups, metrics.total)
     verdict = f" reaches {totals}." if totals else " reaches nothing that the catalog records."
     is_unsure = any("possibly" in hit.remark for group in reached.groups for hit in group.hits)
     legend = "“Possibly”: a hop on the way has no column lineage. " if is_unsure else ""
@@ -38,19 +80,26 @@ def answer(
 
     def draw(max_items: int) -> list[Json]:
         headline = kit.paragraph(*links.to_column(asset, column), kit.bold(verdict))
-        groups = impact.full(reached, links, max_items)
+        groups = impact.full(reached, links, max_items, metrics.draw(max_items))
         return [headline, *groups, kit.footnote(legend + provenance), *controls]
 
     return kit.message(f"{asset.name}{f'.{column}' if column else ''}{verdict}", draw, MAX_LISTED)
 
 
-def reach_csv(catalog: Catalog, reach: Reach) -> bytes:
+def reach_csv(catalog: Catalog, reach: Reach, metrics: ReachedMetrics) -> bytes:
     order = [*Audience, None]
     rows: list[tuple[object, ...]] = [_HEADER]
     for item in sorted(reach.reached, key=lambda item: order.index(audience(item))):
         hit, what = to_hit(catalog, item), audience(item) or urns.entity_type(item.urn)
         route = hit.via, hit.remark, hit.hops, ", ".join(hit.columns), hit.serving_rule, " > ".join(hit.path)
         rows.append((what, hit.asset.name, hit.asset.platform, *route, item.urn))
+    for found in metrics.hits:
+        path = " > ".join([*path_names(catalog, found.path), found.name])
+        route = found.via, found.remark, found.hops, ", ".join(found.columns), "", path
+        rows.append(("metric", found.name, "", *route, ""))
+    if metrics.hidden:
+        rows.append(("metric", impact.metric_names((), (), metrics.hidden, 0), *[""] * 8))
+    rows += (("blind spot", "", "", "", summary, *[""] * 5) for summary in metrics.blind_spots)
     for spot in reach.blind_spots:
         rows.append(("blind spot", catalog.name(spot.urn), "", "", spot.summary, "", "", "", "", spot.urn))
     return to_csv(rows)

@@ -44,7 +44,7 @@ class ChangeCard(Card[ChangeFacts]):
             *_metrics(facts, max_items),
             *(
                 [impact.brief(facts.impact, self.links, max_items)]
-                if facts.impact.groups or not facts.metrics
+                if facts.impact.groups or not facts.metrics_total
                 else []
             ),
             owners_line(case, facts.owners),
@@ -135,10 +135,12 @@ def _summaries(facts: ChangeFacts) -> list[str]:
 
 
 def _metrics(facts: ChangeFacts, max_items: int) -> list[Json]:
-    if not facts.metrics or facts.is_measured:
+    if not facts.metrics_total or facts.is_measured:
         return []
-    heading = f"Can move {count(len(facts.metrics), 'metric')}: "
-    return [kit.paragraph(kit.bold(heading), listed(facts.metrics, max(max_items, 1)))]
+    names = impact.metric_names(
+        facts.metrics, facts.possible_metrics, facts.hidden_metrics, max(max_items, 1)
+    )
+    return [kit.paragraph(kit.bold(f"Can move {count(facts.metrics_total, 'metric')}: "), names)]
 
 
 def _evidence(facts: ChangeFacts, max_items: int) -> list[Json]:

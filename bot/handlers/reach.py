@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
+from analysis.changes.facts import ChangeFacts
 from analysis.errors import HeadwaterError
 from analysis.findings.finding import Case
-from analysis.graph.impact import summarise
 from analysis.graph.names import Lookup, Target
 from analysis.policy import Pack
 from analysis.policy.scope import Policy
@@ -21,25 +21,28 @@ from queries.reach import PolicyQuery, ReachQuery
 
 def reach(configured: Policy, request: Request) -> Json | Attachment:
     ask, context, thread = request.ask, request.context, request.thread
-    changes = thread.facts.hints.changes if thread else ()
+    viewer, metrics = request.records.viewer, request.records.context_loader.metrics
     if ask.names or not (thread and thread.finding.subject):
         target = request.target("reach orders.amount", thread.finding.subject if thread else "")
-    elif ask.intent is Intent.REACH_THIS_COLUMN and changes and changes[0].kind.breaks:
-        lost = [name for change in changes for name in change.affected]
-        provenance = "It is gone, so this is what the change reached when it was seen."
-        column = lost[0] if len(lost) == 1 else None
-        return answers.answer(thread.facts.subject, column, thread.facts.reached, request.links, provenance)
+    elif ask.intent is Intent.REACH_THIS_COLUMN and (removal := _removal(thread)):
+        return answers.removal_answer(removal.screened(viewer), request.links)
     else:
         target = _in_thread(request, thread)
     if ask.pack is not None:
         return _under_policy(request, target, ask.pack, configured)
-    catalog, reached = context.catalog, ReachQuery(target).answer(context)
+    catalog, found = context.catalog, ReachQuery(target, metrics, viewer.may_see_metric).answer(context)
     if export := request.question.export:
         name = ".".join([catalog.name(target.urn), *target.columns])
-        content = (answers.reach_csv if export.format == "csv" else paths_png)(catalog, reached)
+        draw = answers.reach_csv if export.format == "csv" else paths_png
+        content = draw(catalog, found.assets, found.metrics)
         return Attachment.named(f"reach-{name}", export.format, f"What {name[:150]} reaches", content)
-    asset, impact, again = catalog.ref(target.urn), summarise(catalog, reached), request.about(target)
-    return answers.answer(asset, target.column, impact, request.links, request.provenance, again)
+    links, again = request.links, request.about(target)
+    return answers.answer(catalog, target, found.impact(), found.metrics, links, request.provenance, again)
+
+
+def _removal(thread: Case) -> ChangeFacts | None:
+    facts = thread.facts
+    return facts if isinstance(facts, ChangeFacts) and facts.changes[0].kind.breaks else None
 
 
 def _in_thread(request: Request, thread: Case) -> Target:

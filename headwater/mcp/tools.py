@@ -52,14 +52,18 @@ class Tools:
         ] = None,
         limit: Limit = _LIMIT,
     ) -> CallToolResult:
-        """List what a table or column reaches downstream, serving models first.
+        """List what a table or column reaches downstream, serving models first, and which `metrics`.
 
         `via` is column (recorded), table (possible: a hop has no column lineage) or indirect (through a
-        join, filter or grouping). What lies behind `blind_spots` is unknown, not unaffected.
+        join, filter or grouping). A metric that is not `certain` is possibly reached, and `doubt` says why.
+        What lies behind `blind_spots` is unknown, not unaffected.
         """
-        return self._answer(
-            lambda view: reach.to_json(view, reach.trace(view, asset, column, self._policy(policy))), limit
-        )
+
+        def question(view: QueryContext) -> dict[str, object]:
+            metrics = self.source.configuration.declared_metrics
+            return reach.to_json(view, reach.trace(view, asset, column, self._policy(policy), metrics))
+
+        return self._answer(question, limit)
 
     def why(
         self,

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.catalog.assets import Asset, Column, Edge
+from analysis.catalog.assets import Asset, Column, Edge, PathStep
 from analysis.changes.assess import assess_changes
 from analysis.changes.coverage import coverage
 from analysis.changes.diff import diff
@@ -19,7 +19,8 @@ from analysis.findings.delivery import Snooze, Unsent
 from analysis.findings.finding import Case, Decision, Finding, WriteProgress
 from analysis.findings.overview import Health, Home
 from analysis.findings.scope import Scope
-from analysis.graph.names import Names
+from analysis.graph.metric_reach import MetricHit, ReachedMetrics
+from analysis.graph.names import Names, Target
 from analysis.incidents.why import Inquiry
 from analysis.leakage.assess import assess_audit
 from analysis.leakage.verdicts import Audit, CheckMethod, LeakageCheck, LeakageVerdict, Place
@@ -73,9 +74,13 @@ def test_any_text_makes_a_valid_card(name, column, state):
     made = () if state is State.OPEN else (Decision(state, "U1", name, NOW, column, writes=writes),)
     case = Case(1, 1, state, finding, name, made)
 
-    answer = reach.answer(
-        finding.facts.asset, column, finding.facts.impact, LINKS, name, Ask(Intent.REACH, (name,))
+    hit = MetricHit(name, (PathStep(t("a"), column),) * 12, columns=(column,), doubt=name)
+    metrics, target, again = (
+        ReachedMetrics((hit,) * 25, 1),
+        Target(t("a"), column),
+        Ask(Intent.REACH, (name,)),
     )
+    answer = reach.answer(after.catalog, target, finding.facts.impact, metrics, LINKS, name, again)
     many = [
         replace(case, id=n, bundle=1, summary=name, url="https://x.example", held=Unsent.DIGEST)
         for n in range(1, 31)

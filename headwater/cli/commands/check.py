@@ -138,7 +138,7 @@ def _change(item: ReviewedChange) -> dict[str, object]:
             }
             for reader in item.readers
         ],
-        "metrics": item.metrics,
+        **pick(item, "metrics", "possible_metrics"),
         "remarks": item.remarks,
         "measured": measured.as_json(item.measured),
         "reached": [

@@ -71,7 +71,9 @@ def _changes(group: Sequence[ReviewedChange]) -> str:
     if others:
         lines.append(f"  - The same in {listed([code(other.asset.name) for other in others], _ALIKE_SHOWN)}")
     if metrics := list(dict.fromkeys(name for each in group for name in each.metrics)):
-        lines.append(f"  - {count(len(metrics), 'metric')}: {listed(list(map(code, metrics)), _NAMES_SHOWN)}")
+        certain = {name for each in group for name in each.metrics if name not in each.possible_metrics}
+        names = [code(name) + " (possibly)" * (name not in certain) for name in metrics]
+        lines.append(f"  - {count(len(metrics), 'metric')}: {listed(names, _NAMES_SHOWN)}")
     reached = [f"  - {_group(each)}" for each in _reached(group)]
     if not (reached or metrics or any(each.readers for each in group)) and change.kind.moves_data:
         reached = ["  - Nothing recorded still reads it" if change.kind.breaks else "  - Reaches nothing"]

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from analysis.catalog import urns
 from analysis.catalog.catalog import Catalog
-from analysis.graph.impact import Audience, Impact, audience, summarise
+from analysis.graph.impact import BEFORE_METRICS, Audience, Impact, audience, path_names
+from analysis.graph.metric_reach import MetricHit
+from analysis.graph.metric_tables import DeclaredMetric
 from analysis.graph.names import Target
-from analysis.graph.reach import Reach, Reached
+from analysis.graph.reach import Reached
 from analysis.policy.exposure import ExposureReport
 from analysis.policy.scope import Policy
 from analysis.policy.verdict import on_report
@@ -18,13 +20,13 @@ from headwater.cli.commands.exposures import survey_json, survey_lines
 from headwater.cli.commands.output import emit, pick, say
 from headwater.configuration import load
 from queries.query import QueryContext
-from queries.reach import PolicyQuery, ReachQuery
+from queries.reach import Downstream, PolicyQuery, ReachQuery
 
 
 @dataclass(frozen=True)
 class Traced:
     target: Target
-    answer: Reach
+    answer: Downstream
     packs: Sequence[str] = ()
     exposed: ExposureReport | None = None
 
@@ -41,25 +43,32 @@ def run(
     policy = configuration.policy(packs) if packs else None
     with CatalogSource(configuration, files) as source:
         view = source.view()
-    traced = trace(view, asset, column, policy)
+    traced = trace(view, asset, column, policy, configuration.declared_metrics)
     answer, found = traced.answer, traced.exposed
     if as_json:
         emit(to_json(view, traced))
     else:
-        impact = summarise(view.catalog, answer, kept=len(answer.reached) + len(answer.blind_spots))
-        ending = ":" if impact.groups else " nothing that the catalog records."
+        assets, metrics = answer.assets, answer.metrics
+        impact = answer.impact(kept=len(assets.reached) + len(assets.blind_spots) + len(metrics.blind_spots))
+        ending = ":" if impact.groups or metrics.hits else " nothing that the catalog records."
         say(
             f"{view.names.spell(traced.target)} reaches{ending}",
-            *_lines(impact),
+            *_lines(impact, _metric_lines(view.catalog, metrics.hits)),
             *(survey_lines(traced.packs, found) if found else []),
             *provenance(view.swept_at),
         )
     return on_report(found).value if found else 0
 
 
-def trace(view: QueryContext, asset: str, column: str | None, policy: Policy | None) -> Traced:
+def trace(
+    view: QueryContext,
+    asset: str,
+    column: str | None,
+    policy: Policy | None,
+    metrics: Sequence[DeclaredMetric],
+) -> Traced:
     target = view.names.one(asset, column)
-    reached = ReachQuery(target).answer(view)
+    reached = ReachQuery(target, metrics).answer(view)
     if policy is None:
         return Traced(target, reached)
     judged = PolicyQuery(target, policy)
@@ -72,7 +81,9 @@ def to_json(view: QueryContext, traced: Traced) -> dict[str, object]:
     return {**reached, **judged, "swept_at": view.swept_at}
 
 
-def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, object]:
+def _as_json(catalog: Catalog, found: Downstream, column: str | None) -> dict[str, object]:
+    answer = found.assets
+
     def named(urn: str) -> dict[str, object]:
         return {"urn": urn, "twins": [t for t in catalog.twins(urn) if t != urn], "name": catalog.name(urn)}
 
@@ -93,7 +104,25 @@ def _as_json(catalog: Catalog, answer: Reach, column: str | None) -> dict[str, o
             }
             for item in sorted(answer.reached, key=_serving_models_first)
         ],
-        "blind_spots": [asdict(spot) for spot in answer.blind_spots],
+        "metrics": [
+            {
+                **pick(hit, "name", "table", "columns", "via", "hops"),
+                "table_name": catalog.name(hit.table),
+                "certain": not hit.doubt,
+                "doubt": hit.doubt or None,
+                "how": hit.how or None,
+                "path": [stop.urn for stop in hit.path],
+                "path_columns": [stop.column or None for stop in hit.path],
+            }
+            for hit in found.metrics.hits
+        ],
+        "blind_spots": [
+            *map(asdict, answer.blind_spots),
+            *(
+                {"urn": answer.source, "reason": "untraced_metric", "summary": summary}
+                for summary in found.metrics.blind_spots
+            ),
+        ],
     }
 
 
@@ -107,15 +136,28 @@ def _reads(item: Reached) -> str | None:
     return "column" if item.reads else "table"
 
 
-def _lines(impact: Impact) -> list[str]:
-    lines = []
+def _metric_lines(catalog: Catalog, hits: Sequence[MetricHit]) -> list[str]:
+    lines = [f"\n{count(len(hits), 'metric')}"] if hits else []
+    for hit in hits:
+        facts = [f"reads {catalog.name(hit.table)}", count(hit.hops, "hop"), hit.remark]
+        lines += _entry(hit.name, facts, hit.columns, [*path_names(catalog, hit.path), hit.name])
+    return lines
+
+
+def _entry(name: str, facts: Sequence[str], columns: Sequence[str], path: Sequence[str]) -> list[str]:
+    read = f": {', '.join(columns)}" if columns else ""
+    return [f"  {name} ({', '.join(filter(None, facts))}){read}", f"    {' -> '.join(path)}"]
+
+
+def _lines(impact: Impact, metrics: Sequence[str]) -> list[str]:
+    models, others = list[str](), list[str]()
     for group in impact.groups:
+        lines = models if group.audience in BEFORE_METRICS else others
         lines.append(f"\n{count(group.total, group.audience)}")
         for hit in group.hits:
             facts = [hit.serving_rule or hit.asset.platform, count(hit.hops, "hop"), hit.remark]
-            columns = f": {', '.join(hit.columns)}" if hit.columns else ""
-            lines.append(f"  {hit.asset.name} ({', '.join(filter(None, facts))}){columns}")
-            lines.append(f"    {' -> '.join(hit.path)}")
+            lines += _entry(hit.asset.name, facts, hit.columns, hit.path)
+    lines = [*models, *metrics, *others]
     if impact.blind_spots:
         lines.append(f"\n{count(impact.blind_total, 'blind spot')}")
         lines += [f"  {spot}" for spot in impact.blind_spots]
