@@ -122,18 +122,29 @@ def main(tables: int = 2000, days: int = 365, seed: int = SEED) -> None:
 
     def share(label: str, name: str) -> None:
         if total := tallies["Headwater"][name]:
-            row(label, lambda tally: f"{tally[f'{name} caught'] / total:.1%} ({tally[f'{name} caught']} of {total})")
+            row(
+                label,
+                lambda tally: f"{tally[f'{name} caught'] / total:.1%} ({tally[f'{name} caught']} of {total})",
+            )
 
     print(f"{f'{tables:,} tables, {days} days, seed {seed}':58}", *(f"{name:>22}" for name in RULES))
-    row("False cards a week (at most 1)", lambda tally: f"{tally['false'] * 7 / days:,.2f} ({tally['false']:,})")
+    row(
+        "False cards a week (at most 1)",
+        lambda tally: f"{tally['false'] * 7 / days:,.2f} ({tally['false']:,})",
+    )
     row("  of them, a second card for one fault", lambda tally: f"{tally['repeats']:,}")
-    for kind, target in (("missed", " (at least 95%)"), ("half", " (at least 90%)"), ("double", ""), ("empty", "")):
+    for kind, target in (
+        ("missed", " (at least 95%)"),
+        ("half", " (at least 90%)"),
+        ("double", ""),
+        ("empty", ""),
+    ):
         share(f"{kind.capitalize()} loads caught before the next is due{target}", kind)
         for schedule in SHARES if target else ():
             share(f"  {schedule}", f"{kind}, {schedule}")
     share("Cascades whose first card names the cause (at least 95%)", "cascades")
     ours = tallies["Headwater"]
-    print(f"Outages of an ingestion: {ours['outages told']} of {ours['outages']} told, in {ours['notices']} notices")
+    print(f"Outages: {ours['outages told']} of {ours['outages']} told, in {ours['notices']} notices")
 
 
 if __name__ == "__main__":

@@ -63,7 +63,9 @@ def simulate(platform: str, tables: int, days: int, seed: int, ingests_hourly: b
     for schedule, share in SHARES.items():
         left = round(share * tables)
         while left:
-            size = min(left, dice.choice([1, 1, 1, 2, 3, 5, 8, 13, *[41] * (schedule in ("daily", "weekday"))]))
+            size = min(
+                left, dice.choice([1, 1, 1, 2, 3, 5, 8, 13, *[41] * (schedule in ("daily", "weekday"))])
+            )
             _Pipeline(year, platform, schedule, size, dice, ingests_hourly).run()
             left -= size
     year.observed.sort(key=lambda each: each[1].reported)
@@ -94,7 +96,9 @@ class _Pipeline:
             parent = dice.choice(self.tables) if self.tables else None
             jitter = dice.uniform(1, 4) if schedule == "hourly" or parent else dice.uniform(3, 40)
             rows, is_rebuilt = 10 ** dice.uniform(2.5, 7), dice.random() < 0.35
-            table = _Table(urn, parent, rows, is_rebuilt, dice.uniform(0, 0.04), jitter * MINUTE, int(rows * 200))
+            table = _Table(
+                urn, parent, rows, is_rebuilt, dice.uniform(0, 0.04), jitter * MINUTE, int(rows * 200)
+            )
             self.tables.append(table)
             board = f"urn:li:dashboard:(looker,{platform}{len(year.assets)})"
             year.assets.append(Asset(urn, edges=(Edge(parent.urn, urn),) if parent else ()))

@@ -16,6 +16,8 @@ _BEGUN = {
     "unmeasured": "cannot be measured for proxies",
     "cards_held": "has cards that are held back, and shown nowhere else",
     "clone_unread": "cannot be followed, so edits to Python models, seeds and macros may go unseen",
+    "ingestion_stopped": "seems to have stopped, so its tables’ health is unknown",
+    "metadata_unread": "cannot be read, so the tables that DataHub has no signal for are not watched",
 }
 _ENDED = {
     "unswept": "is being read again, and what changed meanwhile is reported now",
@@ -27,6 +29,8 @@ _ENDED = {
     "unmeasured": "is being measured for proxies again",
     "cards_held": "has no cards held back any more",
     "clone_unread": "is being followed again, and what was merged meanwhile is reported now",
+    "ingestion_stopped": "is reporting again",
+    "metadata_unread": "is being read again",
 }
 _FLAPPING = "This keeps coming back, so its end will be told only after an hour without it."
 

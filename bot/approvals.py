@@ -98,7 +98,9 @@ class Approvals:
                 FormField.CAUSE, "This change is no longer a suspect. Choose another, or Unknown."
             )
         if decision.cause_fault and not case.facts.faulty_table(decision.cause_fault):
-            raise FieldError(FormField.CAUSE, "This table is no longer a suspect. Choose another, or Unknown.")
+            raise FieldError(
+                FormField.CAUSE, "This table is no longer a suspect. Choose another, or Unknown."
+            )
         with self.database.write() as connection:
             if not decisions.decide(connection, case, decision):
                 now = _case(connection, value)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from analysis.changes.facts import BaselineFacts, ChangeFacts
 from analysis.findings.finding import SomeFacts
+from analysis.health.facts import FreshnessFacts, TestsFacts, VolumeFacts
 from analysis.incidents.facts import BacklogFacts, ReportFacts
 from analysis.leakage.facts import LeakageFacts
 from analysis.metrics.facts import EpisodeFacts
@@ -19,6 +20,7 @@ from analysis.recall.facts import RecallFacts, RedeploymentFacts, ReleaseFacts, 
 from analysis.restatements.facts import RestatementFacts
 from blocks.card import Card
 from blocks.cards.changes import BaselineCard, ChangeCard
+from blocks.cards.health import FreshnessCard, TestsCard, VolumeCard
 from blocks.cards.incidents import BacklogCard, ReportCard
 from blocks.cards.leakage import LeakageCard
 from blocks.cards.metrics import EpisodeCard
@@ -55,6 +57,9 @@ KINDS: list[FindingKind[Any]] = [
     FindingKind(BaselineFacts, BaselineCard),
     FindingKind(EpisodeFacts, EpisodeCard, EpisodeEffects()),
     FindingKind(RestatementFacts, RestatementCard, RestatementEffects()),
+    FindingKind(FreshnessFacts, FreshnessCard, CandidateEffects()),
+    FindingKind(VolumeFacts, VolumeCard, CandidateEffects()),
+    FindingKind(TestsFacts, TestsCard, CandidateEffects()),
     FindingKind(ReportFacts, ReportCard, CandidateEffects()),
     FindingKind(BacklogFacts, BacklogCard, BacklogEffects()),
     FindingKind(ExposureFacts, ExposureCard),
@@ -87,6 +92,7 @@ def watches(bot: "Headwater") -> list["Watch"]:
         LeakageWatch(configuration.leakage, partial(rebuild_in_subprocess, configuration, bot.stopping)),
         RecallWatch(lambda: bot.datahub, configuration.recall),
         bot.proxies,
+        bot.health,
         bot.metrics,
     ]
 

@@ -87,6 +87,7 @@ def worker_jobs(bot: Headwater) -> list[Job]:
             deadline_seconds=measuring + SWEEP_SECONDS,
             duty=bot.proxies.duty,
         ),
+        after_sweep("watch table health", every_sweep, sweeps.watch_health, duty=bot.health.duty),
         after_sweep("read DataHub's history", every_sweep, sweeps.read_history, duty=_HISTORY),
         after_sweep("read usage", every_sweep, bot.usage.run, duty=_USAGE),
         *(
@@ -180,6 +181,10 @@ class _Sweeps:
     def read_history(self) -> None:
         deadlines.renew(max(2 * self.seconds, FIRST_SWEEP_SECONDS))
         self.bot.read_history()
+
+    def watch_health(self) -> None:
+        deadlines.renew(FIRST_SWEEP_SECONDS)
+        self.bot.watch_health()
 
     def follow_events(self) -> None:
         """Follows events, in turns with the sweep. If either hangs, the sweep overruns first."""

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime, timedelta
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from slack_bolt import App
 from slack_bolt.error import BoltError
@@ -31,6 +31,7 @@ from headwater import features
 from headwater.clients import build_shared_datahub, build_web_client, secret
 from headwater.configuration import Configuration
 from headwater.engines import open_database
+from headwater.health import health_options, watched_tables
 from headwater.interlock import Interlock
 from headwater.language import interpreter
 from headwater.measuring import metric_queries, open_warehouse, sensitive_columns
@@ -49,16 +50,18 @@ from jobs.draw_charts import ChartDelivery
 from jobs.grouping import CardGrouping
 from jobs.prune import Prune
 from jobs.read_usage import UsageReader
-from jobs.reconcile import Reconciler
+from jobs.reconcile import Observing, Reconciler
 from jobs.sweep.follow_events import EventFollower
 from jobs.sweep.read_catalog import CatalogReader
 from jobs.sweep.repair_mirror import repair
 from jobs.sweep.sweep import Sweep
+from jobs.watches.health import HealthWatch
 from jobs.watches.measuring import MeasuringWatch
 from jobs.watches.metrics import MetricWatch
 from jobs.watches.proxies import ProxyWatch, WatchedModel
 from ledger import directory
 from ledger.database import Database
+from ledger.features import health as table_health
 from ledger.mirror import Mirror
 from ledger.privacy import Privacy
 
@@ -270,6 +273,32 @@ class Headwater:
         sources = Sources(self.configuration, lambda: self.datahub, lambda: self.mirror.snapshot().names)
         metrics = list(map(sources.metric, self.settings.metrics))
         return MetricWatch(metrics, self.mirror, self.clock, self.settings.schedule.metrics_at_once)
+
+    @cached_property
+    def health(self) -> HealthWatch:
+        configuration, every = self.configuration, 60 * self.settings.health.warehouse_minutes
+        select, warehouse = (
+            partial(watched_tables, configuration),
+            cache(lambda: open_warehouse(configuration)),
+        )
+        return HealthWatch(lambda: self.datahub, health_options(configuration), select, warehouse, every)
+
+    @cached_property
+    def health_round(self) -> Observing:
+        return Observing(self.reconciler, self.health)
+
+    def watch_health(self) -> None:
+        """Runs a round. The first has the past of every table to learn, and so runs apart."""
+        snapshot, is_first = self.mirror.snapshot(), not self.database.query(table_health.has_tables)
+        if (
+            is_first
+            and snapshot.generation
+            and self.health.options.checks
+            and self.health.watched(snapshot.names).tables
+        ):
+            self._run_heavy("health_round")
+        else:
+            self.health_round.run()
 
     @cached_property
     def measuring(self) -> MeasuringWatch | None:

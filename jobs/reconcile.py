@@ -167,6 +167,17 @@ class Reconciler:
         return True
 
 
+@dataclass(frozen=True)
+class Observing:
+    """One watch as a job of its own."""
+
+    reconciler: Reconciler
+    watch: Watch
+
+    def run(self) -> None:
+        self.reconciler.observe(self.watch)
+
+
 def _advance(watch: Watch, seen: str, value: str) -> StoreRows:
     return StoreRows(lambda connection: checkpoints.compare_and_set(connection, watch.name, seen, value))
 

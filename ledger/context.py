@@ -16,7 +16,7 @@ from analysis.graph.names import Names
 from analysis.metrics import Reading
 from analysis.metrics.buckets import usual_step
 from ledger import history, usage
-from ledger.features import clone
+from ledger.features import clone, health
 from ledger.features import metrics as readings
 from ledger.tables import series
 
@@ -44,8 +44,9 @@ class ContextLoader:
         baselines = Baselines(medians, _by_node(names, declared), self.currency)
         in_use = usage.load(connection, now)
         in_clone = clone.followed_projects(connection)
+        faults = health.faults(connection, now - health.FAULTS_KEPT)
         return AssessmentContext(
-            names, precedent, baselines, sweep_error, usage=in_use, metrics=self.metrics, in_clone=in_clone
+            names, precedent, baselines, sweep_error, in_use, self.metrics, in_clone, faults
         )
 
     def _medians(self, connection: Connection, now: datetime) -> Iterator[tuple[str, MoneyBaseline]]:

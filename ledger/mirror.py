@@ -21,6 +21,7 @@ from analysis.wording import count, listed
 from ledger import checkpoints, mirror_rows
 from ledger.codec import encode, storable
 from ledger.database import Database, conflict_aware_insert, replace_rows
+from ledger.features.health import coverage as table_coverage
 from ledger.mirror_parts import BUCKETS, PART_BYTES, bucket_of, pack_assets, pack_graph
 from ledger.mirror_rows import PARTS_AT_ONCE, SPARE_MANIFEST, MirrorManifest, batches, part_id, with_checksum
 from ledger.mirror_rows import stored_readings as stored_readings
@@ -276,7 +277,9 @@ def health(connection: Connection) -> Health:
     row = connection.execute(select(mirror.c.swept_at, mirror.c.error)).one()
     coverage = checkpoints.decoded(connection, _COVERAGE, BaselineFacts | None, None)
     named = select(outages.c.name).distinct().order_by(outages.c.name)
-    return Health(row.swept_at, row.error, coverage, tuple(connection.scalars(named)))
+    return Health(
+        row.swept_at, row.error, coverage, tuple(connection.scalars(named)), table_coverage(connection)
+    )
 
 
 def settling_since(connection: Connection) -> dict[str, datetime]:

@@ -27,6 +27,8 @@ class OutageKind(StrEnum):
     UNMEASURED = "unmeasured"
     CARDS_HELD = "cards_held"
     CLONE_UNREAD = "clone_unread"
+    INGESTION_STOPPED = "ingestion_stopped"
+    METADATA_UNREAD = "metadata_unread"
 
 
 OF_THE_SWEEP = (OutageKind.UNSWEPT, OutageKind.LOCKED_OUT)

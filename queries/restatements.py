@@ -35,7 +35,9 @@ class WhyRestatedQuery(Query[Why]):
             return Why(facts.asset, tuple(moved), (), (f"{facts.asset.name} is not in the catalog",))
         precedent = viewer.precedent(context.assessment().precedent)
         suspects = rank(graph, facts.ends(graph), precedent, facts.window)
-        why = Why(facts.asset, tuple(moved), tuple(suspects), move=facts.move)
+        why = Why(
+            facts.asset, tuple(moved), tuple(suspects), move=facts.move, faults=viewer.faults(facts.faults)
+        )
         return with_blind_spots(with_proof(why, facts.proof), context)
 
 

@@ -25,12 +25,16 @@ class WhyQuery(Query[Why]):
     names_segments: bool = True  # Not for a language model, since their names are cells.
 
     def answer(self, context: QueryContext) -> Why:
-        return with_blind_spots(self._suspects(context), context)
+        why = self._suspects(context)
+        return with_blind_spots(replace(why, faults=context.records().viewer.faults(why.faults)), context)
 
     def _suspects(self, context: QueryContext) -> Why:
         records = context.records()
         viewer, find_origin = records.viewer, records.authorship.finder(context.catalog)
-        inquiry = Inquiry(context.names.graph, viewer.precedent(context.assessment().precedent), find_origin)
+        known = context.assessment()
+        inquiry = Inquiry(
+            context.names.graph, viewer.precedent(known.precedent), find_origin, faults=known.faults
+        )
         if isinstance(self.subject, Case):
             if not viewer.may_see(self.subject):
                 raise PrivateError

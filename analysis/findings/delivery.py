@@ -22,7 +22,7 @@ class Unsent(StrEnum):
     CARD_DELETED = "its card was deleted in Slack"
     # For good.
     WITHDRAWN = "it was withdrawn while it was held back"
-    RECOVERED_IN_SILENCE = "the metric recovered before its snooze ended"
+    RECOVERED_IN_SILENCE = "it recovered before its snooze ended"
     OUT_OF_SCOPE = "it is out of scope"
     NEW_BASELINE = "its asset had only just come into scope"
     MOVES_NO_DATA = "it changes no data"

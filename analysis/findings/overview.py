@@ -11,6 +11,7 @@ from analysis.evidence.risk import Ranked
 from analysis.findings import RankedEnum, State
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
+from analysis.health.checks import Coverage
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class Health:
     error: str | None
     coverage: BaselineFacts | None
     unwatched: tuple[str, ...]  # The metrics and models that have an outage.
+    tables: Coverage | None = None  # Of the checks on their loads and tests.
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,7 @@ class Signal(StrEnum):
 
     OPERATIONS = "operations"
     RUNS = "job runs"
-    WAREHOUSE = "warehouse metadata"
+    WAREHOUSE = "warehouse statistics"
     PROFILES = "profiles"
     TESTS = "test results"
 

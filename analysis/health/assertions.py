@@ -34,7 +34,10 @@ class AssertionHistory(Struct):
         if last and last.passed == result.passed:
             self.streaks[-1] = last._replace(last=result.at, runs=last.runs + 1)
         else:
-            self.streaks = [*self.streaks[1 - _KEPT_STREAKS :], Streak(result.passed, result.at, result.at, 1)]
+            self.streaks = [
+                *self.streaks[1 - _KEPT_STREAKS :],
+                Streak(result.passed, result.at, result.at, 1),
+            ]
 
     @property
     def step(self) -> int:
@@ -53,7 +56,9 @@ class AssertionHistory(Struct):
 
 def failures(urn: str, tests: Mapping[str, AssertionHistory], gone: frozenset[str], now: int) -> list[Fault]:
     """Makes one fault of the tests that started to fail in the same run. It lasts until the last passes."""
-    spells = (spell for test, history in tests.items() for spell in _spells(urn, test, history, test in gone, now))
+    spells = (
+        spell for test, history in tests.items() for spell in _spells(urn, test, history, test in gone, now)
+    )
     faults: list[Fault] = []
     for spell in sorted(spells, key=lambda spell: (spell.began, spell.tests)):
         last = faults[-1] if faults else None

@@ -3,13 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from analysis.findings import Severity
+from analysis.findings import Severity, State
 from analysis.findings.assessment import AssessmentContext
-from analysis.findings.finding import Finding
+from analysis.findings.finding import Case, Finding
 from analysis.graph.impact import MAX_LISTED, Audience
-from analysis.health import CheckKind, Fault, moment, words
+from analysis.graph.reach import reach
+from analysis.health import CheckKind, Fault, moment, seconds, words
 from analysis.health.facts import FACTS, Follower, HealthFacts, Record
+from analysis.health.history import Verdicts
 from analysis.incidents.assess import place, suspect_window
+from analysis.metrics import Feedback
+
+_MARGIN = 1.25
 
 
 def finding_key(fault_key: str) -> str:
@@ -47,6 +52,27 @@ def reassess(finding: Finding[HealthFacts], context: AssessmentContext) -> Findi
     return rated if rated.severity is placed.severity else place(rated, fault.urn, None, description, context)
 
 
+def record_of(fault: Fault, earlier: Sequence[Case[HealthFacts]]) -> Record:
+    states = [case.state for case in earlier if case.facts.fault.kind is fault.kind]
+    confirmed = sum(state in (State.CONFIRMED, State.RESOLVED) for state in states)
+    return Record(confirmed, sum(state in (State.EXPECTED, State.FALSE_ALARM) for state in states))
+
+
+def verdicts_by_table(cases: Sequence[Case[HealthFacts]]) -> dict[str, Verdicts]:
+    """Gathers what the standing decisions teach. Taking one back takes its lesson back too."""
+    found: dict[str, Verdicts] = {}
+    for case in cases:
+        fault, decision = case.facts.fault, case.decisions[-1]
+        was = found.get(fault.urn, Verdicts())
+        if fault.rows and decision.verdict:
+            given = Feedback(moment(fault.rows.scored_at), decision.verdict, decision.at)
+            found[fault.urn] = replace(was, volume=(*was.volume, given))
+        elif fault.kind is CheckKind.FRESHNESS and case.state is State.FALSE_ALARM:
+            delay = int(_MARGIN * ((fault.ended or seconds(decision.at)) - fault.began))
+            found[fault.urn] = replace(was, tolerated=max(was.tolerated, delay))
+    return found
+
+
 def _said(fault: Fault) -> str:
     if fault.rows:
         return words.size(fault.rows).removeprefix("was ")
@@ -54,11 +80,10 @@ def _said(fault: Fault) -> str:
 
 
 def _metrics_below(urn: str, context: AssessmentContext) -> tuple[str, ...]:
-    catalog, reliance = context.graph.catalog, context.reliance
-    if urn not in catalog.numbers:
-        return ()
-    below = map(catalog.nodes.__getitem__, catalog.flows.reachable(catalog.numbers[urn]).tolist())
-    return tuple(sorted({metric.name for node in below for metric in reliance.metrics_on(catalog, node)}))
+    graph = context.graph
+    index = context.reliance.metrics_in(graph)
+    hits = index.reached(reach(graph, urn)) if urn in graph and not index.is_empty else []
+    return tuple(hit.name for hit in hits)
 
 
 def _severity(facts: HealthFacts, context: AssessmentContext) -> Severity:

@@ -54,6 +54,11 @@ def _explains(cause: Fault, fault: Fault, is_freshness_test: Callable[[str], boo
         return False
     if cause.ended is None:
         return True
+    is_short = fault.rows is not None and fault.rows.value < fault.rows.expected
+    has_come = cause.kind is CheckKind.FRESHNESS and cause.ended <= fault.began
+    # A late load that is short too is a second fault. Only a slower table can still lack the missed loads.
+    if has_come and is_short and fault.step < 2 * cause.step:
+        return False
     has_outlasted = (fault.ended or now) > cause.ended + fault.patience
     return cause.ended > fault.last_good and not has_outlasted
 

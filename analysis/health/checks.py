@@ -15,8 +15,9 @@ from analysis.wording import count, listed, sentence
 _NOTHING = Outlook()
 _IS_VIEW = "It is a view, and has no loads or rows of its own"
 _OPERATIONS = {
-    **dict.fromkeys(("snowflake", "bigquery", "databricks", "oracle"), "`include_operational_stats: true`"),
-    **dict.fromkeys(("redshift", "teradata"), "`include_usage_statistics` and `include_operational_stats`"),
+    **dict.fromkeys(("snowflake", "databricks", "oracle"), "`include_operational_stats: true`"),
+    **dict.fromkeys(("bigquery", "teradata"), "`usage.include_operational_stats: true`"),
+    "redshift": "`include_usage_statistics: true`",
     "clickhouse": "`include_query_log_operations: true`",
 }
 _DBT_RESULTS = "`run_results_paths` in the dbt recipe"
@@ -87,7 +88,10 @@ class Checker:
         return Coverage(len(tables), tuple(found))
 
     def _is_view(self, urn: str) -> bool:
-        return urn not in self.outlooks and self.catalog.property(urn, "materialization") in ("view", "ephemeral")
+        return urn not in self.outlooks and self.catalog.property(urn, "materialization") in (
+            "view",
+            "ephemeral",
+        )
 
     def _check(self, urn: str, kind: CheckKind, faults: list[Fault]) -> Check:
         outlook = self.outlooks.get(urn, _NOTHING)
@@ -99,14 +103,18 @@ class Checker:
             is_view = kind is not CheckKind.TESTS and (outlook.is_view or self._is_view(urn))
             lacking = f"Nothing is recorded of it. To add that, {remedy(kind, self.catalog.twins(urn))}"
             return Check(kind, CheckState.UNKNOWN, f"{_IS_VIEW if is_view else lacking}.")
-        describe = {CheckKind.FRESHNESS: self._freshness, CheckKind.VOLUME: self._volume}.get(kind, self._tests)
+        describe = {CheckKind.FRESHNESS: self._freshness, CheckKind.VOLUME: self._volume}.get(
+            kind, self._tests
+        )
         return Check(kind, self._state(urn, kind, outlook), f"{describe(urn, outlook)}.")
 
     def _state(self, urn: str, kind: CheckKind, outlook: Outlook) -> CheckState:
         """Returns the check's state, were there no fault."""
         expected, volume, tests = outlook.expected, outlook.volume, outlook.tests
         if kind is CheckKind.FRESHNESS and expected:
-            is_unseen = urn in self.judgement.unheard or (not expected.is_visible and self.now > expected.late_from)
+            is_unseen = urn in self.judgement.unheard or (
+                not expected.is_visible and self.now > expected.late_from
+            )
             return CheckState.UNKNOWN if is_unseen else CheckState.OK
         if kind is CheckKind.FRESHNESS:
             return CheckState.WARMING_UP if outlook.is_learning(self.now) else CheckState.UNKNOWN
@@ -146,7 +154,9 @@ class Checker:
     def _tests(self, _: str, outlook: Outlook) -> str:
         assert outlook.tests
         tests, said = outlook.tests, list[str]()
-        said += [f"{count(tests.passing, 'test')} passed, the last at {words.when(tests.at)}"] * bool(tests.passing)
+        said += [f"{count(tests.passing, 'test')} passed, the last at {words.when(tests.at)}"] * bool(
+            tests.passing
+        )
         if always := words.test_names(tests.always_failing, self.catalog):
             said.append(f"No test has started to fail, but {listed(always)} has failed in every run")
         said += [f"{count(tests.lapsed, 'test')} has not run of late"] * bool(tests.lapsed)
@@ -161,15 +171,21 @@ def silent(feed: Feed, since: int, until: int | None = None) -> str:
 def remedy(kind: CheckKind, twins: Iterable[str]) -> str:
     """Names the setting of DataHub's ingestion that would give a table this check."""
     platforms = list(map(urns.platform, twins))
-    platform, has_dbt = platforms[-1] or "its", "dbt" in platforms
+    platform = platforms[-1] if platforms and platforms[-1] not in ("", "dbt") else ""
     if kind is CheckKind.TESTS:
         return f"ingest test results, with {_DBT_RESULTS} and `sources_path` for source freshness"
     if kind is CheckKind.VOLUME:
-        recipe = "the warehouse's" if platform == "dbt" else f"the {platform}"
+        recipe = f"the {platform}" if platform else "the warehouse's"
         return f"set `profiling.enabled` and `profiling.profile_table_level_only` in {recipe} recipe"
     if platform in _OPERATIONS:
         return f"set {_OPERATIONS[platform]} in the {platform} recipe"
-    return f"set {_DBT_RESULTS}" if has_dbt else "install DataHub's Airflow plugin, or declare `[warehouse]`"
+    if not platforms:
+        return f"set `include_operational_stats` in the warehouse's recipe, or {_DBT_RESULTS}"
+    return (
+        f"set {_DBT_RESULTS}"
+        if "dbt" in platforms
+        else "install DataHub's Airflow plugin, or declare `[warehouse]`"
+    )
 
 
 def _has_signal(kind: CheckKind, outlook: Outlook) -> bool:

@@ -39,6 +39,7 @@ class HealthFacts(Candidate):
     followers: tuple[Follower, ...] = ()
     followers_total: int = 0
     metrics: tuple[str, ...] = ()  # Those that it reaches.
+    hidden_metrics: int = 0  # How many more there are, which its reader may not see.
     record: Record = Record()
     is_feed_quiet: bool = False  # Nothing else has come from its feed since the load was due.
 
@@ -73,7 +74,9 @@ class HealthFacts(Candidate):
         yield from impact_lines(self.impact, None)
 
     def screened(self, screen: Screen) -> Self:
-        return replace(super().screened(screen), metrics=tuple(filter(screen.may_see_metric, self.metrics)))
+        shown = tuple(filter(screen.may_see_metric, self.metrics))
+        hidden = self.hidden_metrics + len(self.metrics) - len(shown)
+        return replace(super().screened(screen), metrics=shown, hidden_metrics=hidden)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,4 +103,6 @@ class TestsFacts(HealthFacts):
     incident_type = "FIELD"
 
 
-FACTS: dict[str, type[HealthFacts]] = {facts.kind: facts for facts in (FreshnessFacts, VolumeFacts, TestsFacts)}
+FACTS: dict[str, type[HealthFacts]] = {
+    facts.kind: facts for facts in (FreshnessFacts, VolumeFacts, TestsFacts)
+}

@@ -83,7 +83,10 @@ def silences(
             unheard[expected.feed, bisect_right(history.reports, expected.due.at)].append(expected)
     for (feed, place), loads in unheard.items():
         history = feeds[feed]
-        since, until = history.reports[max(place - 1, 0)], next(iter(history.reports[place : place + 1]), None)
+        since, until = (
+            history.reports[max(place - 1, 0)],
+            next(iter(history.reports[place : place + 1]), None),
+        )
         overdue = sum(load.late_from < (until or now) for load in loads)
         if not place or len(loads) < FEWEST_UNHEARD or not overdue:
             continue

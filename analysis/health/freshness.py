@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from msgspec import Struct, field
@@ -71,8 +72,8 @@ class Expected(Struct, frozen=True):
 
     def fault(self, urn: str, ended: int | None = None) -> Fault:
         due, patience = self.due, self.due.longest + self.late_from - self.due.at
-        known = {"deadline": due.deadline, "step": due.step, "failed_run": self.failed_run}
-        return Fault(urn, CheckKind.FRESHNESS, self.last, due.at, patience, self.feed, ended, True, **known)
+        fault = Fault(urn, CheckKind.FRESHNESS, self.last, due.at, patience, self.feed, ended)
+        return replace(fault, deadline=due.deadline, step=due.step, failed_run=self.failed_run)
 
 
 def expect(histories: Sequence[LoadHistory], calendar: DetectorOptions, tolerated: int) -> Expected | None:
@@ -83,7 +84,7 @@ def expect(histories: Sequence[LoadHistory], calendar: DetectorOptions, tolerate
 
 
 def _is_overtaken(expected: Expected, histories: Sequence[LoadHistory]) -> bool:
-    """Whether another feed has seen the load that this one waits for. Then this one is slower, or has stopped."""
+    """Whether another feed has seen the load that this one waits for, being slower or stopped."""
     halfway = (expected.last + expected.due.at) // 2
     return any(
         history.latest > halfway and history.not_before > expected.last
@@ -119,7 +120,8 @@ def _delay(history: LoadHistory, due: Due) -> int:
     pairs = [(at, told - at) for at, told in recent if told > first or told - at < _SAME_LOAD]
     if len({(at + delay) // HOUR for at, delay in pairs}) < _FEWEST_REPORTS:
         return 0 if max(history.reported) > due.deadline else DAY
-    alike = sorted(pairs[::-1], key=lambda pair: abs((pair[0] - due.at + DAY // 2) % DAY - DAY // 2) // HOUR)
+    pairs.reverse()  # Of loads at the same time of day, the latest count.
+    alike = sorted(pairs, key=lambda pair: abs((pair[0] - due.at + DAY // 2) % DAY - DAY // 2) // HOUR)
     delays = sorted(delay for _, delay in alike[:8])
     # One long delay was an outage of the ingestion.
     return delays[-2 if len(delays) > 4 else -1]

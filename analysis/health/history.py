@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
 from msgspec import Struct, field
 
@@ -38,6 +39,7 @@ class TableHistory(Struct):
     tests: dict[str, AssertionHistory] = field(default_factory=dict)
     last_seen: dict[str, str] = field(default_factory=dict)  # The count and version at each feed's last look.
     late: list[Fault] = field(default_factory=list)
+    newest: dict[int, int] = field(default_factory=dict)
 
 
 class Volume(Struct, frozen=True):
@@ -73,6 +75,10 @@ class Outlook(Struct, frozen=True):
     is_view: bool = False
     needs_warehouse: bool = True  # DataHub tells nothing of its loads, or nothing of its rows.
     verdicts: str = ""  # A fingerprint of those that it was drawn up under.
+    newest: dict[int, int] = field(default_factory=dict)  # The time of the last observation of each source.
+
+    def is_new(self, one: Observation) -> bool:
+        return one.at > self.newest.get(_source(one), 0)
 
     def is_learning(self, now: int) -> bool:
         """Whether a table with no rhythm may yet show one, since its loads are few and have not stopped."""
@@ -120,6 +126,8 @@ def learn(
     known_until = {loads.feed: loads.latest for loads in history.loads}
     ordered = sorted(observations, key=lambda one: (one.at, one.reported))
     for one in ordered:
+        source = _source(one)
+        history.newest[source] = max(one.at, history.newest.get(source, 0))
         if isinstance(one, AssertionResult):
             history.tests.setdefault(one.assertion, AssertionHistory(one.feed)).add(one)
         elif isinstance(one, Load) and not table.is_view:
@@ -159,7 +167,16 @@ def learn(
         table.is_view,
         not (table.is_view or all(from_datahub)),
         verdicts.fingerprint,
+        dict(history.newest),
     )
+
+
+def _source(one: Observation) -> int:
+    """Numbers the test, or else the feed and the kind of its observation, which all come in order of time."""
+    if isinstance(one, AssertionResult):
+        return crc32(one.assertion.encode(errors="replace"))
+    kind = one.is_partition if isinstance(one, RowCount) else one.failed
+    return crc32(f"{one.feed.platform} {one.feed.signal} {kind}".encode(errors="replace"))
 
 
 def _is_recent(fault: Fault, now: int) -> bool:
@@ -204,8 +221,10 @@ def _add_counts(history: TableHistory, counts: Sequence[RowCount]) -> None:
         looks, name, seen = None, " ".join(count.feed), f"{count.rows} {count.version}"
         if not count.is_partition:
             looks = _loads_of(history, count.feed)
+            # An engine that tells the time of a change has told of this one already.
+            is_told = looks.latest > looks.looked_at
             looks.look(count.at)
-            if counted.counts and history.last_seen.get(name) != seen:
+            if counted.counts and history.last_seen.get(name) != seen and not is_told:
                 looks.add(count.at, count.at)
             history.last_seen[name] = seen
         counted.add(count.at, count.rows, known or (looks.times if looks else []))

@@ -1,6 +1,6 @@
 """Says, from the tables' outlooks, what is wrong at one moment and what deserves a card."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 
 from analysis.health import DAY, HOUR, CheckKind, Fault, Feed
@@ -8,6 +8,7 @@ from analysis.health.causes import first_causes
 from analysis.health.feeds import FEWEST_UNHEARD, FeedHistory, Silence, silences
 from analysis.health.freshness import Expected
 from analysis.health.history import Outlook
+from analysis.health.suspects import KnownFault
 from analysis.health.watched import Watched
 
 _ABANDONED = 14 * DAY
@@ -21,6 +22,15 @@ class Judgement:
     unheard: dict[str, Silence] = field(default_factory=dict)  # The tables whose load may be unreported.
     silent: dict[Feed, int] = field(default_factory=dict)  # The feeds that have stopped, and since when.
     news: list[Fault] = field(default_factory=list)  # Those that should have a card.
+
+    def news_since(self, known: Container[str]) -> list[Fault]:
+        """Leaves out what has ended and was known before, when it was taken for the effect of another."""
+        return [fault for fault in self.news if fault.ended is None or fault.key not in known]
+
+    @property
+    def known(self) -> dict[str, KnownFault]:
+        causes = {key: cause.key for key, cause in self.causes.items()}
+        return {key: KnownFault(fault, causes.get(key, "")) for key, fault in self.faults.items()}
 
     def followers(self, cause: Fault) -> list[Fault]:
         found = (self.faults.get(key) for key, first in self.causes.items() if first.key == cause.key)
@@ -86,7 +96,11 @@ def _fell_in_an_outage(fault: Fault, feeds: Mapping[Feed, FeedHistory]) -> bool:
 
 
 def _waits_for_feed(
-    fault: Fault, outlooks: Mapping[str, Outlook], feeds: Mapping[Feed, FeedHistory], watched: Watched, now: int
+    fault: Fault,
+    outlooks: Mapping[str, Outlook],
+    feeds: Mapping[Feed, FeedHistory],
+    watched: Watched,
+    now: int,
 ) -> bool:
     """Whether nothing shows that the feed works, and other tables are about to show it or the opposite."""
     expected, history = outlooks[fault.urn].expected, feeds.get(fault.feed)

@@ -46,13 +46,17 @@ def replay(
     def round_of(each: Observed) -> int:
         return max(-((rounds.start - each[1].reported) // rounds.step), 0)
 
-    batches, told, silent = groupby(observed, round_of), set[str](), set[Feed]()
+    batches, told, known, silent = groupby(observed, round_of), set[str](), set[str](), set[Feed]()
     number, batch = next(batches, (-1, iter(())))
     for place, now in enumerate(rounds):
         judgement = monitor.advance(list(batch) if place == number else [], now)
         if place == number:
             number, batch = next(batches, (-1, iter(())))
-        yield from ((now, fault) for fault in judgement.news if fault.key not in told)
-        yield from ((now, feed) for feed in judgement.silent if feed.platform not in {f.platform for f in silent})
-        told.update(fault.key for fault in judgement.news)
+        news = [fault for fault in judgement.news_since(known) if fault.key not in told]
+        yield from ((now, fault) for fault in news)
+        yield from (
+            (now, feed) for feed in judgement.silent if feed.platform not in {f.platform for f in silent}
+        )
+        told.update(fault.key for fault in news)
+        known = set(judgement.faults)
         silent = set(judgement.silent)

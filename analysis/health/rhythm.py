@@ -7,8 +7,8 @@ and weekly schedules alike. Slower ones go by their place in the month.
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
-from datetime import date, datetime, timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from math import sqrt
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -49,11 +49,11 @@ def next_due(times: Sequence[int], calendar: DetectorOptions) -> Due | None:
     cycle = WEEK if span >= WEEK - min(step, DAY) // 2 else DAY
     if len(loads) < 4 or (cycle == DAY and (span < 2 * DAY or step > DAY // 3)):
         return None
-    spread, habit = _errors(np.array(loads), cycle, step)
+    cycles = _Cycles(loads, cycle, step, calendar)
+    spread, habit = cycles.errors()
     if spread > max(step / 3, _SOONEST / 2):
         deadline = times[-1] + max(_IRREGULAR_GAPS * int(gaps[-1]), 4 * DAY * (cycle == DAY))
         return Due(times[-1] + longest, deadline, step, longest, False) if len(loads) > 10 else None
-    cycles = _Cycles(loads, cycle, step, calendar)
     due = cycles.following(loads[-1])
     while due < loads[-1] + 3 * WEEK and cycles.is_day_off(due):
         due = cycles.following(due)
@@ -86,23 +86,6 @@ def _without_bursts(times: Sequence[int]) -> Sequence[int]:
     return times if np.median(lengths) > pause / 6 else list(map(int, every[starts]))
 
 
-def _errors(loads: np.ndarray, cycle: int, step: int) -> tuple[float, float]:
-    """Returns how well one cycle foretells the next, and the longest delay that has happened twice."""
-    before, actual = loads[:-1], loads[1:]
-    known = before - cycle >= loads[0] - step / 2
-    if known.sum() < 4:
-        return float(np.quantile(abs(actual - before - step), 0.6)), 0.0
-    before, actual = before[known], actual[known]
-    nearest = np.searchsorted((loads[1:] + loads[:-1]) / 2, before - cycle)
-    by_clock = actual - loads[nearest + 1] - cycle
-    by_interval = actual - before - (loads[nearest + 1] - loads[nearest])
-    place = 4 * (len(actual) - 1) // 5
-    spread = min(np.sort(abs(errors))[place] for errors in (by_clock, by_interval))
-    delays = np.minimum(by_clock, by_interval)
-    delays = np.sort(delays[delays < 0.6 * step])
-    return float(spread), float(delays[-2]) if len(delays) > 1 else 0.0
-
-
 class _Cycles:
     """The earlier weeks of a table's loads, or its earlier days while it has had no whole week."""
 
@@ -114,17 +97,39 @@ class _Cycles:
         by_weekday = np.bincount(weekdays, minlength=7).tolist()
         self._idle = {day for day, number in enumerate(by_weekday) if 3 * number <= max(by_weekday)}
 
+    def errors(self) -> tuple[float, float]:
+        """Returns how well one cycle foretells the next, and the longest delay that has happened twice."""
+        loads, cycle, step = np.array(self._loads), self._cycle, self._step
+        before, actual = loads[:-1], loads[1:]
+        known = before - cycle >= loads[0] - step / 2
+        if known.sum() < 4:
+            return float(np.quantile(abs(actual - before - step), 0.6)), 0.0
+        before, actual = before[known], actual[known]
+        nearest = np.searchsorted((loads[1:] + loads[:-1]) / 2, before - cycle)
+        by_clock = actual - loads[nearest + 1] - cycle
+        by_interval = actual - before - (loads[nearest + 1] - loads[nearest])
+        counts = np.ones(len(actual), dtype=bool)
+        for place in np.flatnonzero(abs(by_clock) > DAY / 2).tolist() if self._idle else ():
+            start, end = int(before[place]), int(actual[place])
+            counts[place] = not any(self._has_day_off(start - back, end - back) for back in (0, cycle))
+        if counts.any():
+            by_clock, by_interval = by_clock[counts], by_interval[counts]
+        spread = min(np.sort(abs(errors))[4 * (len(errors) - 1) // 5] for errors in (by_clock, by_interval))
+        delays = np.minimum(by_clock, by_interval)
+        delays = np.sort(delays[delays < 0.6 * step])
+        return float(spread), float(delays[-2]) if len(delays) > 1 else 0.0
+
     def following(self, last: int) -> int:
         """Finds when the load after one at `last` came in earlier cycles, and takes the later middle one."""
-        found, disturbed = [], []
+        found, disturbed = list[int](), list[int]()
         first = max((last - self._loads[-1]) // self._cycle, 0) + 1
         offset = _offset(last, self._zone)
         for back in range(first * self._cycle, (first + _CYCLES) * self._cycle, self._cycle):
             # A schedule keeps either to UTC or to the wall clock, which differ after the clocks change.
             shifts = {back, back + _offset(last - back, self._zone) - offset}
             if dues := [due for shift in shifts if (due := self._as_then(last, shift))]:
-                between = range(last - back, max(dues) - back, DAY) if self._idle else ()
-                (disturbed if any(map(self.is_day_off, between)) else found).append(max(dues))
+                is_disturbed = self._idle and self._has_day_off(last - back, max(dues) - back)
+                (disturbed if is_disturbed else found).append(max(dues))
         if found:
             return sorted(found)[len(found) // 2]
         return min(disturbed, default=last + self._step)
@@ -141,6 +146,9 @@ class _Cycles:
         days = (day, day - lag, moment(at).date()) if self._idle else ()
         return any(one in holidays_in(self._region, one.year) for one in days)
 
+    def _has_day_off(self, start: int, end: int) -> bool:
+        return any(map(self.is_day_off, range(start, end + DAY // 2, DAY)))
+
     def _as_then(self, last: int, shift: int) -> int | None:
         loads, then = self._loads, last - shift
         if then < loads[0] - min(self._step, DAY) // 2:
@@ -152,7 +160,8 @@ class _Cycles:
         if following >= len(loads):
             return None
         # A load that came much later than it used to may have been moved, and the next one with it.
-        moved = then - loads[nearest]
+        # One that came soon after another is only an extra one.
+        moved = (then - loads[nearest]) * (loads[-1] - loads[-2] > 0.8 * self._step)
         is_moved = least_tolerance(loads[following] - loads[nearest]) < 2 * moved <= 1.2 * self._step
         return loads[following] + shift + moved * is_moved
 
@@ -162,7 +171,9 @@ def _by_the_month(loads: Sequence[int], step: int, longest: int, calendar: Detec
     zones, region = (ZoneInfo(calendar.timezone), ZoneInfo("UTC")), _region(calendar)
     fitting, due = max(_by_rule(loads[-7:], step, zone, region) for zone in zones)
     if not fitting:
-        return Due(loads[-1] + longest, loads[-1] + longest + max(longest // 4, 4 * DAY), step, longest, False)
+        return Due(
+            loads[-1] + longest, loads[-1] + longest + max(longest // 4, 4 * DAY), step, longest, False
+        )
     return Due(due, due + int(least_tolerance(step)), step, longest)
 
 

@@ -43,7 +43,9 @@ def upstream_faults(
     if not timely:
         return ()
     upstream = Upstream(graph, ends)
-    hops = {one.fault.key: found for one in timely if (found := upstream.hops_from(one.fault.urn)) is not None}
+    hops = {
+        one.fault.key: found for one in timely if (found := upstream.hops_from(one.fault.urn)) is not None
+    }
     causes = [one.fault for one in timely if one.fault.key in hops and one.follows not in hops]
     # Rows that are missing move a number more surely than a test does.
     causes.sort(key=lambda fault: (fault.kind is CheckKind.TESTS, abs(fault.began - last), fault.urn))
@@ -76,4 +78,6 @@ def _summary(fault: Fault, name: str, start: int, end: int) -> str:
         return f"{words.title(fault, name)} that day"
     day = moment(fault.began)
     since = "since" if fault.kind is CheckKind.FRESHNESS and not fault.ended else "on"
-    return f"{words.title(fault, name)} {since} {day.day} {day:%b}".replace(" is late since", " has been late since")
+    return f"{words.title(fault, name)} {since} {day.day} {day:%b}".replace(
+        " is late since", " has been late since"
+    )

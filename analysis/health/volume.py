@@ -14,8 +14,8 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct, field
 
-from analysis.health import DAY, HOUR, MINUTE, WEEK, CheckKind, Fault, Feed, Rows, moment
-from analysis.metrics import DetectorOptions, Feedback, Point, Reading
+from analysis.health import DAY, HOUR, MINUTE, WEEK, CheckKind, Fault, Feed, Rows, moment, seconds
+from analysis.metrics import DetectorOptions, Feedback, Point, Reading, Verdict
 from analysis.metrics.detector import advance
 from analysis.metrics.state import is_usable
 
@@ -27,7 +27,7 @@ _BACK, _MAKES_UP = 0.15, 1.35
 _KEPT, _KEPT_DAYS = 60, 23
 _UNSETTLED = 16  # With no more counts than this, each new one has all of them scored anew.
 _SEASONED = 15 * DAY
-_SLOW, _FEWEST_SLOW = 3 * DAY, 4
+_SLOW, _FEWEST_SLOW, _ALIKE = 3 * DAY, 4, 1.5
 
 
 class VolumeHistory(Struct):
@@ -78,7 +78,11 @@ class _Load(NamedTuple):
 
 
 def score(
-    urn: str, history: VolumeHistory, is_rebuilt: bool, calendar: DetectorOptions, verdicts: Sequence[Feedback]
+    urn: str,
+    history: VolumeHistory,
+    is_rebuilt: bool,
+    calendar: DetectorOptions,
+    verdicts: Sequence[Feedback],
 ) -> None:
     """Scores the counts that are new, or all of them again if what they were scored under has changed."""
     if len(history.counts) < 2:
@@ -93,14 +97,24 @@ def score(
         _start_again(history, is_total)
     history.verdicts = list(verdicts)
     _Scoring(urn, history, options, history.step).run()
+    fault = history.open_fault
+    for given in (given for given in verdicts if given.verdict in (Verdict.NEW_NORMAL, Verdict.FALSE_ALARM)):
+        if fault and fault.rows and given.alerted_at == moment(fault.rows.scored_at):
+            history.faults[-1] = replace(fault, ended=max(seconds(given.given_after), fault.began))
 
 
 def _is_total(history: VolumeHistory) -> bool:
-    moves = [later[1] - earlier[1] for earlier, later in pairwise(history.counts[-31:])]
+    """Whether the table is rebuilt, for all that its counts show. The latest, which may be bad, has no say."""
+    moves = sorted(later[1] - earlier[1] for earlier, later in pairwise(history.counts[-32:-1]))
     rises, falls = sum(move > 0 for move in moves), sum(move < 0 for move in moves)
+    if history.step > _SLOW and len(moves) > 2:
+        # A rebuilt table that grows can rise for months on end, but not by much the same each time.
+        spared = len(moves) // 5
+        return moves[-1 - spared] > _ALIKE * moves[spared] or moves[spared] <= 0
     # It takes more to change a way of scoring than to keep it, so that one bad load changes nothing.
     is_settled = len(history.counts) > _UNSETTLED and not history.is_total
-    return falls > len(moves) * (0.25 if is_settled else 0.1) or rises < len(moves) * (0.3 if is_settled else 0.5)
+    most_falls, fewest_rises = (0.25, 0.3) if is_settled else (0.1, 0.5)
+    return falls > most_falls * len(moves) or rises < fewest_rises * len(moves)
 
 
 def _start_again(history: VolumeHistory, is_total: bool) -> None:
@@ -125,7 +139,9 @@ class _Scoring:
 
     def run(self) -> None:
         history, loads = self.history, list[_Load]()
-        for at, rows in history.counts[bisect_right(history.counts, history.scored, key=lambda one: one[0]) :]:
+        for at, rows in history.counts[
+            bisect_right(history.counts, history.scored, key=lambda one: one[0]) :
+        ]:
             since, before = history.base
             history.scored = at
             if not history.is_total and at - since < self.step / 2 and rows >= SHORT * before:
@@ -148,7 +164,9 @@ class _Scoring:
             zone = ZoneInfo(self.options.timezone)
             wall = datetime.fromtimestamp(stamp, zone)
             # Standard time, so that no change of the clocks moves a load to another day.
-            local = stamp + int(((wall.utcoffset() or timedelta()) - (wall.dst() or timedelta())).total_seconds())
+            local = stamp + int(
+                ((wall.utcoffset() or timedelta()) - (wall.dst() or timedelta())).total_seconds()
+            )
             stamp += (local - DAY // 2) // DAY * DAY + DAY // 2 - local
         history.stamp = max(stamp, history.stamp)
         return history.stamp
@@ -159,7 +177,9 @@ class _Scoring:
             return
         history = self.history
         scored = advance(history.detector, [load.reading for load in loads], self.options, history.verdicts)
-        is_usual = all(not p.expected or _FAINTLY_SHORT < p.value / p.expected < _FAINTLY_LARGE for p in scored.points)
+        is_usual = all(
+            not p.expected or _FAINTLY_SHORT < p.value / p.expected < _FAINTLY_LARGE for p in scored.points
+        )
         is_plain = is_usual and not (scored.episodes or history.open_fault or self.step > _SLOW)
         if len(loads) > 1 and not is_plain:
             self._score(loads[: len(loads) // 2])
@@ -188,13 +208,24 @@ class _Scoring:
             if recent and min(recent) > (1 - 2 * _BACK) * max(recent):
                 # A count that no weekend moves is not halved by a holiday either.
                 low, high = max(low, SHORT * min(recent)), min(high, LARGE * max(recent))
-            return Rows(value, round(point.expected), round(low), round(high), *about)
+            return Rows(
+                value, round(point.expected), round(low), round(max(high, LARGE * point.expected)), *about
+            )
         # The detector would take over a year to learn a monthly load, so until then its range is the band.
         counts = self._counts_before(load, 7)
-        past = sorted(counts if history.is_total else (later - earlier for earlier, later in pairwise(counts)))
+        past = sorted(
+            counts if history.is_total else (later - earlier for earlier, later in pairwise(counts))
+        )
         if self.step <= _SLOW or len(past) < _FEWEST_SLOW or past[0] <= 0:
             return None
-        return Rows(value, past[len(past) // 2], int(0.75 * past[0]), int(1.4 * past[-1]), *about)
+        usual = past[len(past) // 2]
+        return Rows(
+            value,
+            usual,
+            int(min(0.75 * past[0], SHORT * usual)),
+            int(max(1.4 * past[-1], LARGE * usual)),
+            *about,
+        )
 
     def _counts_before(self, load: _Load, most: int) -> list[int]:
         counts = self.history.counts
@@ -238,18 +269,22 @@ class _Scoring:
             if load.after < (1 - _BACK) * was.before and not (is_new and direction):
                 return
             self._close(load.at, is_made_up=not direction)
-        elif was and not was.is_total and was.value > was.high and rows.value < 0 and load.after >= was.before:
-            self._close(load.at, is_made_up=True)  # The surplus has been taken out again.
+        elif was and _takes_out_surplus(was, rows):
+            self._close(load.at, is_made_up=True)
             return
-        elif was and direction == _direction(was) and not is_new:
-            return
-        elif was and not direction and is_ongoing and not rows.low <= rows.value <= rows.high:
+        elif (was and direction == _direction(was) and not is_new) or (
+            was and not direction and is_ongoing and not rows.low <= rows.value <= rows.high
+        ):
             return
         self._close(load.at, is_made_up=history.is_total)
         is_faint = not direction and abs(rows.value - rows.expected) >= FEWEST_ROWS
-        if direction or (is_faint and not _FAINTLY_SHORT * rows.expected < rows.value < _FAINTLY_LARGE * rows.expected):
+        if direction or (
+            is_faint and not _FAINTLY_SHORT * rows.expected < rows.value < _FAINTLY_LARGE * rows.expected
+        ):
             opened = Fault(self.urn, CheckKind.VOLUME, load.since, load.at, self.step * 3 // 2, history.feed)
-            kept = [one for one in history.faults if not one.is_faint or one.began > load.at - 2 * one.patience]
+            kept = [
+                one for one in history.faults if not one.is_faint or one.began > load.at - 2 * one.patience
+            ]
             history.faults = [*kept[-19:], replace(opened, step=self.step, rows=rows, is_faint=is_faint)]
 
     def _close(self, at: int, is_made_up: bool = False) -> None:
@@ -262,3 +297,7 @@ def _direction(rows: Rows) -> int:
     if rows.value < rows.low and rows.value <= SHORT * rows.expected:
         return -1
     return int(rows.value > rows.high and rows.value >= LARGE * rows.expected)
+
+
+def _takes_out_surplus(was: Rows, rows: Rows) -> bool:
+    return not was.is_total and was.value > was.high and -was.value <= rows.value < 0

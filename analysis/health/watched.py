@@ -10,6 +10,7 @@ from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import is_model, models_that_may_serve
 from analysis.catalog.twins import is_mlflow_input
+from analysis.graph.metric_reads import DBT_METRICS
 from analysis.health.history import Table
 
 _VIEWS, _REBUILT = ("view", "ephemeral"), ("table", "seed")
@@ -27,7 +28,9 @@ class Watched:
     def tables(self) -> frozenset[str]:
         catalog = self.catalog
         dashboards = (urn for urn in catalog.of_type(AssetType.DASHBOARD) if not is_model(catalog, urn))
-        with_metrics = (urn for urn in catalog.of_type(AssetType.DATASET) if catalog.property(urn, "dbt_metrics"))
+        with_metrics = (
+            asset.urn for asset in catalog.live() for key, _ in asset.properties if key == DBT_METRICS
+        )
         ends = (*models_that_may_serve(catalog), *dashboards, *self._measured, *with_metrics)
         return frozenset(filter(self._in_scope, self.above(ends)))
 
@@ -43,6 +46,9 @@ class Watched:
             level = level[~seen[level]]
         found = map(catalog.nodes.__getitem__, np.flatnonzero(seen).tolist())
         return [urn for urn in found if self._is_table(urn)]
+
+    def is_watchable(self, urn: str) -> bool:
+        return self._is_table(urn) and urn in self.catalog.numbers
 
     def table(self, urn: str) -> Table:
         kind = self.catalog.property(urn, "materialization")

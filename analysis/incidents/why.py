@@ -17,6 +17,7 @@ from analysis.findings.finding import Finding
 from analysis.graph import Graph
 from analysis.graph.names import Target
 from analysis.graph.reach import Via
+from analysis.health.suspects import FaultSuspect, KnownFault, upstream_faults
 from analysis.incidents.suspects import Suspect, SuspectWindow, headwaters, rank, spelled
 from analysis.measuring import Proof
 from analysis.measuring.verdicts import conclusion, with_reverts
@@ -40,10 +41,16 @@ class Why:
     unknowns: tuple[str, ...] = ()
     proof: Proof | None = None
     move: str = "move"  # What a metric did, such as "drop".
+    faults: tuple[FaultSuspect, ...] = ()  # Late loads, short loads and failing tests upstream.
 
     @property
     def conclusion(self) -> str:
         return conclusion(self.suspects, self.proof, self.move)
+
+    @property
+    def verdict(self) -> str:
+        total = len(self.suspects) + len(self.faults)
+        return count(total, "suspect") if total else self.no_suspect
 
     @property
     def no_suspect(self) -> str:
@@ -56,6 +63,7 @@ class Inquiry:
     precedent: Precedent
     find_origin: FindOrigin
     timed: bool = True  # False where the changes come from files, which do not say when they happened.
+    faults: Sequence[KnownFault] = ()
 
     def of_episode(self, finding: Finding[EpisodeFacts]) -> Why:
         facts, episode = finding.facts, finding.facts.episode
@@ -63,10 +71,22 @@ class Inquiry:
         if facts.asset.urn not in self.graph:
             return Why(facts.asset, moved, (), (f"{facts.asset.name} is not in the catalog",))
         suspects = self._rank(facts.ends(self.graph), facts.window)
-        return with_proof(Why(facts.asset, moved, tuple(suspects), move=facts.move), facts.proof)
+        why = Why(facts.asset, moved, tuple(suspects), move=facts.move)
+        period = SuspectWindow(facts.started_at, facts.window.moved_at)
+        return with_proof(self.with_faults(why, facts.ends(self.graph), period), facts.proof)
+
+    def with_faults(self, why: Why, ends: Sequence[PathStep], period: SuspectWindow) -> Why:
+        return replace(
+            why, faults=upstream_faults(self.graph, ends, self.faults, period.since, period.moved_at)
+        )
 
     def of_asset(self, target: Target, inputs: Sequence[PathStep] = ()) -> Why:
         """`inputs` are the further columns that a metric on the asset reads."""
+        why = self._of_changes(target, inputs)
+        ends = [PathStep(why.subject.urn, target.column or ""), *inputs]
+        return self.with_faults(why, ends, self._recent())
+
+    def _of_changes(self, target: Target, inputs: Sequence[PathStep]) -> Why:
         catalog, urn = self.graph.catalog, target.urn
         if urns.entity_type(urn) == AssetType.MODEL_GROUP and (line := versions(catalog, urn)):
             urn = next((model for model in reversed(line) if serving(catalog, model).serving), line[-1])

@@ -1,10 +1,12 @@
-"""When a source was bad, by its metrics' episodes and its assertions, with the evidence for each end."""
+"""When a source was bad, by its metrics, its loads and its assertions, with the evidence for each end."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from analysis.findings import State
 from analysis.findings.finding import Case, of_kind
+from analysis.health import moment
+from analysis.health.facts import FACTS, HealthFacts
 from analysis.incidents.facts import ReportFacts
 from analysis.metrics import Reading
 from analysis.metrics.facts import Course, EpisodeFacts, Move
@@ -17,7 +19,7 @@ _INSTANT = timedelta(microseconds=1)
 
 
 def of_cases(cases: Sequence[Case]) -> list[Window]:
-    """Returns each series' latest spell, and each report that is not resolved."""
+    """Returns each series' latest spell, the latest fault of each kind, and each unresolved report."""
     spells: dict[str, tuple[Window, bool]] = {}
     real = (case for case in of_kind(cases, EpisodeFacts) if case.state in _REAL)
     moves = ((move, case) for case in real for move in case.facts.moves)
@@ -34,11 +36,16 @@ def of_cases(cases: Sequence[Case]) -> list[Window]:
             window = _joined([earlier, window], earlier if is_within else window)
             has_moved_again &= not is_within
         spells[move.metric.name] = window, has_moved_again
-    return [window for window, _ in spells.values()] + [
-        Window(Period(case.facts.began, None), f"reported: {case.finding.title}", _UNRESOLVED)
-        for case in of_kind(cases, ReportFacts)
-        if case.is_ongoing
-    ]
+    faults = (of_kind([case for case in cases if case.state in _REAL], kind) for kind in FACTS.values())
+    return (
+        [window for window, _ in spells.values()]
+        + [_of_fault(found[-1]) for found in faults if found]
+        + [
+            Window(Period(case.facts.began, None), f"reported: {case.finding.title}", _UNRESOLVED)
+            for case in of_kind(cases, ReportFacts)
+            if case.is_ongoing
+        ]
+    )
 
 
 def of_assertions(failing: Sequence[Reading]) -> list[Window]:
@@ -96,6 +103,19 @@ def _of_episode(move: Move, case: Case[EpisodeFacts]) -> Window:
         return Window(Period(start, None), began, f"{metric.name} is still outside its band")
     ended = f"{metric.name} was back in its band at {_when(episode.ended_at)}"
     return Window(Period(start, episode.ended_at - _INSTANT), began, ended)
+
+
+def _of_fault(case: Case[HealthFacts]) -> Window:
+    """A load of the wrong size holds the data since the one before it, so its window opens there."""
+    fault, title = case.facts.fault, case.finding.title
+    start = moment(fault.last_good if fault.rows and not fault.rows.is_total else fault.began)
+    began = f"{title}, at {_when(moment(fault.began))}"
+    if fault.ended is None or fault.has_lapsed:
+        is_resolved = fault.has_lapsed and case.state is State.RESOLVED
+        end = case.decisions[-1].at if is_resolved else None
+        return Window(Period(start, end), began, f"{title}, and has not been seen to recover")
+    ended = moment(fault.ended)
+    return Window(Period(start, ended - _INSTANT), began, f"{title}, which ended at {_when(ended)}")
 
 
 def _joined(windows: Sequence[Window], last: Window) -> Window:

@@ -124,6 +124,8 @@ def _health(health: Health) -> list[Json]:
         if facts.blind_total:
             noun = "serving or possibly serving model" if facts.maybe_serving_total else "serving model"
             lines.append(kit.line(f"{count(facts.blind_total, noun)} with no table recorded upstream"))
+    if health.tables and health.tables.tables:
+        lines += [kit.worded_line(check.summary) for check in health.tables.checks]
     if health.unwatched:
         lines.append(kit.line(kit.emoji("warning"), f" Not fully watched: {listed(health.unwatched)}"))
     lines.append(

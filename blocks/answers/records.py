@@ -47,17 +47,19 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10
 
 def suspects(why: Why, links: Links, provenance: str) -> Json:
     """Answers "why" with what moved, and the changes that may have caused it."""
-    verdict = count(len(why.suspects), "suspect") if why.suspects else why.no_suspect
     is_tried = any(each.revert and each.revert.restores is not None for each in why.suspects)
     caution = "Suspects are ranked by lineage, timing and precedent. None is proven. " if why.suspects else ""
     caution = "Suspects are ranked by what reverting each in the warehouse does. " if is_tried else caution
 
     def draw(max_items: int) -> list[Json]:
         moved = kit.shortlist(map(kit.worded_line, why.moved[: max_items + 1]), len(why.moved))
-        blocks = [kit.rich(kit.line(links.to(why.subject), kit.bold(f": {verdict}")), moved)]
+        blocks = [kit.rich(kit.line(links.to(why.subject), kit.bold(f": {why.verdict}")), moved)]
         blocks += (
             measured.proof(why.proof, why.suspects, why.move) if why.proof and not why.proof.reason else []
         )
+        for fault in why.faults[:max_items]:
+            place = kit.line(links.to(fault.asset), f", {fault.place}, from ", kit.moment(fault.began))
+            blocks.append(kit.rich(kit.line(kit.bold("Suspect: "), fault.summary), kit.bullets([place])))
         for number, suspect in enumerate(why.suspects[:max_items], 1):
             seen: list[Part] = [", seen ", kit.moment(suspect.seen_at)] if suspect.seen_at else []
             facts = [kit.line(*kit.worded(describe(suspect)), *seen)]
@@ -72,8 +74,9 @@ def suspects(why: Why, links: Links, provenance: str) -> Json:
         weaker = kit.left_out(len(why.suspects) - max_items, "weaker suspects not shown. ")
         return [*blocks, kit.footnote(weaker + caution + provenance)]
 
-    first = f" First: {why.suspects[0].change.summary}." if why.suspects else ""
-    return kit.message(f"{why.subject.name}: {verdict}.{first}", draw, 5)
+    summaries = [*(suspect.change.summary for suspect in why.suspects), *(one.summary for one in why.faults)]
+    first = f" First: {summaries[0]}." if summaries else ""
+    return kit.message(f"{why.subject.name}: {why.verdict}.{first}", draw, 5)
 
 
 def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str) -> Json:

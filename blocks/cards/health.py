@@ -49,6 +49,14 @@ class HealthCard(CandidateCard[SomeHealthFacts]):
             lines.append(kit.line(heading, *impact.names(shown, facts.followers_total)))
         return [kit.rich(line) for line in lines]
 
+    def reach(self, case: Case[SomeHealthFacts], max_items: int) -> list[Json]:
+        facts = case.facts
+        if not (total := len(facts.metrics) + facts.hidden_metrics):
+            return super().reach(case, max_items)
+        names = impact.metric_names(facts.metrics, (), facts.hidden_metrics, max(max_items, 1))
+        metrics = kit.paragraph(kit.bold(f"Can move {count(total, 'metric')}: "), names)
+        return [metrics, *(super().reach(case, max_items) if facts.impact.groups else ())]
+
 
 class FreshnessCard(HealthCard[FreshnessFacts]):
     followers_heading = "Stale because of it"
@@ -56,7 +64,7 @@ class FreshnessCard(HealthCard[FreshnessFacts]):
     def seen(self, facts: FreshnessFacts) -> list[Part]:
         fault = facts.fault
         due, last = kit.moment(moment(fault.began)), kit.moment(moment(fault.last_good))
-        parts: list[Part] = [" was due ", due, ". The load before that was ", last, "."]
+        parts: list[Part] = [" was due to load ", due, ". The load before was ", last, "."]
         if fault.failed_run:
             parts += [" A run that should have loaded it failed ", kit.moment(moment(fault.failed_run)), "."]
         return parts
@@ -64,9 +72,9 @@ class FreshnessCard(HealthCard[FreshnessFacts]):
     def basis(self, facts: FreshnessFacts) -> str:
         fault, feed = facts.fault, facts.fault.feed
         allowed = words.length(fault.deadline - fault.began)
-        said = f"By its {feed.signal}, it loads {words.rhythm(fault.step)} and is late after {allowed}."
+        said = f"Its {feed.signal} show a load {words.rhythm(fault.step)}. One is late after {allowed}."
         if facts.is_feed_quiet and not fault.ended:
-            said += f" Nothing else has come from {feed.platform} since, so its ingestion may have stopped instead."
+            said += f" Nothing else has come from {feed.platform} since, so the ingestion may be down."
         return said
 
     def effect(self, outcome: State) -> str:
@@ -83,7 +91,9 @@ class VolumeCard(HealthCard[VolumeFacts]):
 
     def basis(self, facts: VolumeFacts) -> str:
         rows, signal = facts.fault.rows, facts.fault.feed.signal
-        band = f"By its {signal}, the normal band is {max(rows.low, 0):,} to {rows.high:,} rows." if rows else ""
+        band = (
+            f"By its {signal}, the normal band is {max(rows.low, 0):,} to {rows.high:,} rows." if rows else ""
+        )
         return band + " It is inside that, but tables that are built from it are not." * facts.fault.is_faint
 
 
@@ -93,7 +103,9 @@ class TestsCard(HealthCard[TestsFacts]):
         return [" has failed ", *names, " since ", kit.moment(moment(facts.fault.began)), "."]
 
     def basis(self, facts: TestsFacts) -> str:
-        return f"The run before that passed, {words.length(facts.fault.began - facts.fault.last_good)} earlier."
+        return (
+            f"The run before that passed, {words.length(facts.fault.began - facts.fault.last_good)} earlier."
+        )
 
     def effect(self, outcome: State) -> str:
         quiet = "It stays quiet until the tests pass and fail again."
@@ -110,12 +122,19 @@ def _ending(facts: HealthFacts) -> list[Part]:
     fault, name = facts.fault, facts.asset.name
     at = kit.moment(moment(fault.ended or fault.began))
     if fault.has_lapsed:
-        return [kit.emoji("white_circle"), f" The tests on {name} have not run since ", at, ", when they failed."]
+        return [
+            kit.emoji("white_circle"),
+            f" The tests on {name} have not run since ",
+            at,
+            ", when they failed.",
+        ]
     if fault.kind is CheckKind.VOLUME and not fault.is_made_up:
         is_short = fault.rows and fault.rows.value < fault.rows.expected
         left = "missing rows were not seen to arrive" if is_short else "extra rows were not seen to go"
         return [kit.emoji("white_circle"), f" {name} has loaded again ", at, f", but the {left}."]
-    said = {CheckKind.FRESHNESS: "loaded", CheckKind.VOLUME: "had its usual rows again"}.get(fault.kind, "passed again")
+    said = {CheckKind.FRESHNESS: "loaded", CheckKind.VOLUME: "had its usual rows again"}.get(
+        fault.kind, "passed again"
+    )
     return [kit.emoji("large_green_circle"), kit.bold(" Recovered: "), f"{name} {said} ", at, "."]
 
 

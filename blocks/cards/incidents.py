@@ -48,9 +48,12 @@ class CandidateCard(Card[SomeCandidate]):
             *_proof(facts),
             *seen[chart:],
             *_suspects(facts, max_items),
-            *([impact.brief(facts.impact, self.links, max_items)] if facts.asset.urn else []),
+            *self.reach(case, max_items),
             owners_line(case, facts.owners),
         ]
+
+    def reach(self, case: Case[SomeCandidate], max_items: int) -> list[Json]:
+        return [impact.brief(case.facts.impact, self.links, max_items)] if case.facts.asset.urn else []
 
     def details(self, case: Case[SomeCandidate], max_items: int) -> list[Json]:
         reached = impact.full(case.facts.impact, self.links, max_items)

@@ -184,7 +184,7 @@ def _asserted_table(info: Json) -> str:
 
 
 def _test_name(info: Json) -> str:
-    """Return what a person calls an assertion: dbt's name for the test, or else its description or its type."""
+    """Return what a person calls an assertion: dbt's name for it, or else its description or type."""
     properties = info.get("customProperties") or {}
     if properties.get("dbt_freshness_test"):
         return "source freshness"

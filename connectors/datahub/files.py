@@ -81,11 +81,15 @@ def timeseries_in(paths: Sequence[Path], aspects: Collection[str]) -> dict[tuple
     """Returns every value of these time-series aspects, by URN and aspect, as DataHub would hold them."""
     series: dict[tuple[str, str], dict[str, Any]] = {}
     for _, proposal in timeseries_values(paths, aspects):
-        series.setdefault((proposal.urn, proposal.aspect), {})[timeseries_key(proposal.value)] = proposal.value
+        series.setdefault((proposal.urn, proposal.aspect), {})[timeseries_key(proposal.value)] = (
+            proposal.value
+        )
     return {name: list(values.values()) for name, values in series.items()}
 
 
-def timeseries_values(paths: Sequence[Path], aspects: Collection[str]) -> Iterator[tuple[Path, ChangeProposal]]:
+def timeseries_values(
+    paths: Sequence[Path], aspects: Collection[str]
+) -> Iterator[tuple[Path, ChangeProposal]]:
     """Yields each write of one of these time-series aspects, with its file."""
     for path in (path for path in paths if _mentions(path, aspects)):
         for proposal in _proposals(path, lambda *_: None):

@@ -10,7 +10,7 @@ import msgspec
 
 from analysis.catalog import urns
 from analysis.errors import HeadwaterError
-from analysis.health import DAY, AssertionResult, Feed, Load, Observed, RowCount, Signal
+from analysis.health import DAY, AssertionResult, CheckKind, Feed, Load, Observed, RowCount, Signal
 from analysis.health.watched import Watched
 from connectors.datahub import timeseries
 from connectors.datahub.client import DataHub
@@ -76,7 +76,9 @@ def _operation(value: Value[_Operation], watched: Watched) -> Iterator[Observed]
     if event and event.operation_type not in _NO_LOAD:
         at = event.last_updated_timestamp // 1000
         if 0 < at <= reported + DAY and not (event.custom_operation_type or "").upper().startswith(_UPKEEP):
-            load = Load(_feed(value.urn, Signal.OPERATIONS), min(at, reported), reported, event.num_affected_rows)
+            load = Load(
+                _feed(value.urn, Signal.OPERATIONS), min(at, reported), reported, event.num_affected_rows
+            )
             yield watched.catalog.node(value.urn), load
 
 
@@ -111,18 +113,22 @@ class Aspect:
     name: str
     event: type
     read: Reader
+    serves: frozenset[CheckKind]
     is_dated_on_arrival: bool = False  # Otherwise a value can arrive a day or more after its own time.
 
 
+_OF_LOADS = frozenset([CheckKind.FRESHNESS, CheckKind.VOLUME])
 ASPECTS = (
-    Aspect("dataset", "operation", _Operation, _operation, True),
-    Aspect("dataProcessInstance", "dataProcessInstanceRunEvent", _Run, _run),
-    Aspect("dataset", "datasetProfile", _Profile, _profile),
-    Aspect("assertion", "assertionRunEvent", _Run, _test),
+    Aspect("dataset", "operation", _Operation, _operation, _OF_LOADS, True),
+    Aspect("dataProcessInstance", "dataProcessInstanceRunEvent", _Run, _run, _OF_LOADS),
+    Aspect("dataset", "datasetProfile", _Profile, _profile, _OF_LOADS),
+    Aspect("assertion", "assertionRunEvent", _Run, _test, frozenset([CheckKind.TESTS])),
 )
 
 
-def read(datahub: DataHub, aspect: Aspect, watched: Watched, since: int, until: int) -> tuple[list[Observed], int]:
+def read(
+    datahub: DataHub, aspect: Aspect, watched: Watched, since: int, until: int
+) -> tuple[list[Observed], int]:
     """Reads from the millisecond `since` to `until`. Also returns the time of the newest value, or else 0."""
     observed, newest, left = list[Observed](), 0, MOST_VALUES
     pages: Iterable[list[Value[Any]]]
@@ -135,16 +141,25 @@ def read(datahub: DataHub, aspect: Aspect, watched: Watched, since: int, until: 
     return observed, newest
 
 
+def has_any(datahub: DataHub, aspect: Aspect, since: int) -> bool:
+    pages: Iterator[list[Value[Any]]]
+    pages = timeseries.scroll(
+        datahub, aspect.entity_type, aspect.name, aspect.event, 1000 * since, _LAST_MILLISECOND
+    )
+    return any(pages)
+
+
 def read_past(datahub: DataHub, watched: Watched, now: int) -> list[Observed]:
     since = 1000 * (now - LOOK_BACK)
     found = (read(datahub, aspect, watched, since, 1000 * now + 999)[0] for aspect in ASPECTS)
-    return [one for observed in found for one in _as_of(observed, now)]
+    return [one for observed in found for one in as_of(observed, now)]
 
 
 def in_files(paths: Sequence[Path], watched: Watched, now: int) -> list[Observed]:
     """Reads what the files hold of the time up to `now`."""
     aspects, observed = {aspect.name: aspect for aspect in ASPECTS}, list[Observed]()
-    for path, proposal in timeseries_values(paths, aspects):
+    # A pipe was used up when the catalog was read from it.
+    for path, proposal in timeseries_values([path for path in paths if path.is_file()], aspects):
         aspect = aspects[proposal.aspect]
         try:
             at = msgspec.convert(proposal.value.get("timestampMillis"), int, strict=False)
@@ -157,9 +172,9 @@ def in_files(paths: Sequence[Path], watched: Watched, now: int) -> list[Observed
             ) from None
         if 0 <= at < min(1000 * (now + 1), _LAST_MILLISECOND):
             observed += aspect.read(Value(proposal.urn, at, event, told), watched)
-    return list(_as_of(observed, now))
+    return list(as_of(observed, now))
 
 
-def _as_of(observed: Iterable[Observed], now: int) -> Iterator[Observed]:
+def as_of(observed: Iterable[Observed], now: int) -> Iterator[Observed]:
     """What was ingested later is taken as known by now, since it may have been ingested before as well."""
     return ((urn, one._replace(reported=now) if one.reported > now else one) for urn, one in observed)

@@ -47,7 +47,9 @@ def scroll(
 
     def page(start: int, end: int, size: int) -> list[Value[Event]]:
         query = {"count": size, "startTimeMillis": start, "endTimeMillis": end, "systemMetadata": "true"}
-        request = HttpRequest(path, query, needs=needs, decode=lambda b: decoder.decode(replace_lone_surrogates(b)))
+        request = HttpRequest(
+            path, query, needs=needs, decode=lambda b: decoder.decode(replace_lone_surrogates(b))
+        )
         found: _Page[Event] = datahub.read(request)
         if any(not start <= value.timestamp_millis <= end for value in found.results):
             raise DataHubError(f"DataHub lists {aspect} values outside the period that it was asked for.")

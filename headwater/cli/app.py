@@ -108,6 +108,27 @@ def risk(config: Config = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def health(
+    asset: Annotated[
+        str | None,
+        Argument(
+            help="A table, or a model or dashboard for those upstream.", show_default="all that are watched"
+        ),
+    ] = None,
+    catalog: Catalogs = None,
+    at: Annotated[
+        str | None, Option(help="Judge as of this time, such as 2026-03-02T09:00.", show_default="now")
+    ] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say which tables are late, had a load of the wrong size, or have tests that started to fail."""
+    from headwater.cli.commands import health
+
+    health.run(asset, catalog or [], at, config, as_json)
+
+
+@app.command()
 def history(asset: str, config: Config = None, as_json: AsJson = False) -> None:
     """List an asset's changes, findings and incidents in time order."""
     from headwater.cli.commands import records

@@ -1,9 +1,13 @@
-"""The section on watching tables for late loads, short loads and failing tests."""
+"""The section on watching tables for late loads, loads of the wrong size and failing tests."""
 
-from typing import Literal
+from analysis.health import CheckKind
+from headwater.settings.fields import Positive
+from headwater.settings.team import FilterSettings
 
-from headwater.settings.fields import Section
 
+class HealthSettings(FilterSettings):
+    """Its filters narrow the watched tables further than [scope] does."""
 
-class HealthSettings(Section):
-    checks: tuple[Literal["freshness", "volume", "tests"], ...] = ("freshness", "volume", "tests")
+    checks: tuple[CheckKind, ...] = tuple(CheckKind)
+    exclude: FilterSettings = FilterSettings()
+    warehouse_minutes: Positive = 60

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sandbox.datahub import LocalDataHub
 from sandbox.story.billing import broken_reader
+from sandbox.story.deliveries import late_source
 from sandbox.story.fleet import recall
 from sandbox.story.hiring import coverage
 from sandbox.story.lending import leakage
@@ -45,6 +46,7 @@ def shop_story(hub: LocalDataHub, folder: Path, has_audit: bool) -> Story:
     story.chapters = [
         first,
         precedent(story, shop, first),
+        late_source(story),
         broken_reader(story),
         restatement(story, warehouse),
         coverage(story, has_audit),

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,20 @@ def model(name: str) -> str:
 def entity(urn: str, **aspects: Any) -> list[Record]:
     proposal = {"entityType": urns.entity_type(urn), "entityUrn": urn, "changeType": "UPSERT"}
     return [{**proposal, "aspectName": name, "aspect": {"json": value}} for name, value in aspects.items()]
+
+
+def operation(name: str, at: datetime, reported: datetime | None = None) -> list[Record]:
+    """Build a load as a warehouse's connector reports it: under the time of the ingestion."""
+    times = {"timestampMillis": _millis(reported or at), "lastUpdatedTimestamp": _millis(at)}
+    return entity(table(name), operation={**times, "operationType": "INSERT"})
+
+
+def profile(name: str, at: datetime, rows: int) -> list[Record]:
+    return entity(table(name), datasetProfile={"timestampMillis": _millis(at), "rowCount": rows})
+
+
+def _millis(at: datetime) -> int:
+    return int(at.timestamp() * 1000)
 
 
 def save(records: Iterable[Record], path: Path) -> Path:

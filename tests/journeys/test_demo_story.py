@@ -99,6 +99,25 @@ def test_a_view_restates_its_history_and_the_revert_closes_the_card(demo):
     expect(restated).to_contain_text("Withdrawn: its history is back to what it was")
 
 
+def test_a_late_source_makes_one_card_and_its_short_load_another(demo):
+    page, _ = demo
+    panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")
+    panel.get_by_text("A source is late, then short").click()
+    panel.get_by_role("button", name="Miss the load").click()
+    late = cards.filter(has_text="Stale because of it")
+    expect(late).to_contain_text(
+        re.compile("raw_shipments is late.*stg_shipments.*and 1 more.*Delivery times")
+    )
+    keep(late, "late")
+    panel.get_by_role("button", name="Load a part").click()
+    short = cards.filter(has_text=re.compile("raw_shipments was 5\\d% short"))
+    expect(short).to_contain_text("the normal band is")
+    expect(late).to_contain_text("Recovered: raw_shipments loaded")
+    keep(short, "short")
+    panel.get_by_role("button", name="Load the rest").click()
+    expect(short).to_contain_text("Recovered: raw_shipments had its usual rows again")
+
+
 def test_the_coverage_flag_goes_from_one_line_of_dbt_to_an_incident(demo):
     page, _ = demo
     panel, cards = page.frame_locator("iframe[title=Story]"), page.locator("#messages .message")

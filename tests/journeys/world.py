@@ -105,6 +105,11 @@ class World(ExitStack):
     def read_metrics(self):
         return self._posted_by(lambda: self.bot.reconciler.observe(self.bot.metrics))
 
+    def watch_health(self, records=None):
+        if records:
+            self.load(records)
+        return self._posted_by(self.bot.watch_health)
+
     def measure_proxies(self):
         return self._posted_by(lambda: self.bot.reconciler.observe(self.bot.proxies))
 

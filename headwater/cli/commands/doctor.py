@@ -9,7 +9,7 @@ from pathlib import Path
 
 from headwater.cli.commands.output import emit, say
 from headwater.configuration import load
-from headwater.doctor import jobs, slack, sources
+from headwater.doctor import health, jobs, slack, sources
 from headwater.doctor.checks import Status
 from headwater.logs import Redactor
 
@@ -20,7 +20,7 @@ def run(config: Path | None, as_json: bool) -> int:
     # Slack's SDK logs the failures that the checks are about to report.
     logging.getLogger("slack_sdk").setLevel(logging.CRITICAL)
     configuration, redact, checks = load(config), Redactor(os.environ), []
-    for found in chain.from_iterable(part.examine(configuration) for part in (slack, sources, jobs)):
+    for found in chain.from_iterable(part.examine(configuration) for part in (slack, sources, health, jobs)):
         checks.append(check := replace(found, detail=redact(found.detail)))
         if not as_json:
             say(f"{check.status:<8} {check.name}: {check.detail}")

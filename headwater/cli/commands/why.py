@@ -6,6 +6,8 @@ from pathlib import Path
 
 from analysis.errors import HeadwaterError
 from analysis.evidence.origins import Origin
+from analysis.graph.reach import Via
+from analysis.health.suspects import FaultSuspect
 from analysis.incidents.suspects import Suspect
 from analysis.incidents.why import Why, describe, without_slice_values
 from analysis.measuring import Standing
@@ -33,13 +35,15 @@ def run(
         emit(to_json(why))
         return
     say(why.subject.name, *(f"  {text}" for text in why.moved))
+    for fault in why.faults:
+        say(f"\nSuspect: {fault.summary}", f"  From {fault.began:%Y-%m-%d %H:%M} UTC, {fault.place}")
     for number, suspect in enumerate(why.suspects[:_SHOWN], 1):
         say(f"\nSuspect {number}: {suspect.change.summary}")
         tried = [f"  {sentence(revert_words(suspect.revert, why.move))}"] if suspect.revert else []
         say(*tried, f"  {describe(suspect)}", *_origin_lines(suspect.origin))
     more = f" --json lists all {len(why.suspects)}." if len(why.suspects) > _SHOWN else ""
     verdict = why.conclusion or "These are suspects; none is proven."
-    say("", f"{verdict}{more}" if why.suspects else f"{why.no_suspect.capitalize()}.")
+    say("", f"{verdict}{more}" if why.suspects or why.faults else f"{why.no_suspect.capitalize()}.")
     if why.proof and why.proof.slicing:
         say(*slice_lines(why.proof.slicing, why.move))
     for unknown in why.unknowns:
@@ -69,7 +73,10 @@ def to_json(why: Why) -> dict[str, object]:
     return {
         "subject": asdict(why.subject),
         "moved": why.moved,
-        "suspects": [_as_json(suspect, why.proof.reason if why.proof else "") for suspect in why.suspects],
+        "suspects": [
+            *(_as_json(suspect, why.proof.reason if why.proof else "") for suspect in why.suspects),
+            *map(_fault_as_json, why.faults),
+        ],
         "conclusion": why.conclusion or None,
         "restores_jointly": why.proof.jointly if why.proof else None,
         "slices": [{"where": dict(each.where), "share": each.share} for each in slicing.slices]
@@ -90,6 +97,17 @@ def _as_json(suspect: Suspect, unmeasured: str) -> dict[str, object]:
         "standing": revert.standing if revert else Standing.UNKNOWN,
         "reason": (revert.reason if revert else unmeasured) or None,
         "together": revert.together if revert else (),
+    }
+
+
+def _fault_as_json(fault: FaultSuspect) -> dict[str, object]:
+    """Gives a table's fault the keys of a change, so that a script can read both alike."""
+    name = fault.asset.name
+    return {
+        **{"urn": fault.asset.urn, "kind": fault.kind, "column": None, "summary": fault.summary},
+        **{"enters": name, "arrives": name, "hops": fault.hops, "via": Via.TABLE, "seen_at": fault.began},
+        **{"score": 0, "origin": None, "restores": None, "standing": Standing.UNKNOWN, "together": ()},
+        "reason": "a load or a test cannot be reverted",
     }
 
 

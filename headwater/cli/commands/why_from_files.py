@@ -6,6 +6,7 @@ from functools import partial
 from itertools import pairwise
 from math import fsum
 
+from analysis.catalog.assets import PathStep
 from analysis.catalog.catalog import Catalog
 from analysis.changes.clues import clue
 from analysis.changes.diff import diff
@@ -14,6 +15,7 @@ from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.graph.names import Names
 from analysis.incidents.assess import metric_of
+from analysis.incidents.suspects import SuspectWindow
 from analysis.incidents.why import FindOrigin, Inquiry, Why, with_proof, with_unseen_edits
 from analysis.measuring import MetricMove, NotMeasuredError, Proof
 from analysis.measuring.edits import SqlEdit, sql_edits
@@ -23,6 +25,7 @@ from analysis.metrics.facts import Move, WatchedSeries, move_name
 from analysis.metrics.metric import Metric
 from analysis.wording import count, percent_change
 from headwater.cli.commands.catalogs import CatalogSource
+from headwater.cli.commands.health import faults_in_files
 from headwater.cli.commands.output import working
 from headwater.configuration import Configuration
 
@@ -43,6 +46,12 @@ class _Latest:
     moves: list[Move]
     points: dict[str, tuple[Point, ...]]
 
+    @property
+    def period(self) -> SuspectWindow | None:
+        """The readings with which the move began."""
+        first = min(self.moves, key=lambda move: move.onset, default=None)
+        return SuspectWindow(first.onset, first.episode.alerted_at + first.metric.step) if first else None
+
 
 def inquire(
     source: CatalogSource, names: Names, subject: str, now: datetime, url: str | None, names_segments: bool
@@ -61,12 +70,18 @@ def inquire(
         )
     metric = metric_of(declared.name, configuration.declared_metrics) if declared else None
     inputs = metric.inputs(names, target.urn) if metric else ()
-    why = Inquiry(names.graph, precedent, find_origin, timed=False).of_asset(target, inputs)
+    faults = faults_in_files(source, names, [target.urn, *(step.urn for step in inputs)], now)
+    inquiry = Inquiry(names.graph, precedent, find_origin, timed=False, faults=faults)
+    why = inquiry.of_asset(target, inputs)
     if declared:
         with working(f"Computing {declared.name}"):
-            why = _of_metric(
-                configuration.with_warehouse(url), names, declared.name, why, history, now, names_segments
-            )
+            configuration = configuration.with_warehouse(url)
+            latest = _latest(_metric(configuration, names, declared.name), now)
+            if latest.period:
+                why = inquiry.with_faults(
+                    why, [PathStep(target.urn, target.column or ""), *inputs], latest.period
+                )
+            why = _of_metric(configuration, names, declared.name, latest, why, history, now, names_segments)
     return with_unseen_edits(why, states[-1], remedy=ONLY_IN_THE_BOT)
 
 
@@ -87,6 +102,7 @@ def _of_metric(
     configuration: Configuration,
     names: Names,
     name: str,
+    latest: _Latest,
     why: Why,
     history: _History,
     now: datetime,
@@ -95,14 +111,9 @@ def _of_metric(
     """Explains the latest episode or, where a rebuild has left none, what the edits did to the past."""
     from analysis.measuring import moves
     from analysis.measuring.explaining import Explainer
-    from headwater.clients import build_datahub
     from headwater.measuring import metric_queries, open_warehouse, sensitive_columns
-    from headwater.metrics import Sources
 
     settings = configuration.settings
-    sources = Sources(configuration, partial(build_datahub, configuration), lambda: names)
-    metric = sources.metric(next(each for each in settings.metrics if each.name == name))
-    latest = _latest(metric, now)
     why = replace(why, moved=_in_words(latest.moves, name, names_segments), move=move_name(latest.moves))
     warehouse = open_warehouse(configuration)
     queries = (each for each in metric_queries(configuration, warehouse) if each.sql) if warehouse else ()
@@ -132,6 +143,14 @@ def _of_metric(
     if found and (latest.moves[0].episode.ended_at is None or gaps[0] > gaps[1]):
         return with_proof(replace(why, moved=(*why.moved, f"Apart from that, {difference}")), found)
     return with_proof(replace(why, moved=(difference,), move="difference"), of_past)
+
+
+def _metric(configuration: Configuration, names: Names, name: str) -> Metric:
+    from headwater.clients import build_datahub
+    from headwater.metrics import Sources
+
+    sources = Sources(configuration, partial(build_datahub, configuration), lambda: names)
+    return sources.metric(next(each for each in configuration.settings.metrics if each.name == name))
 
 
 def _latest(metric: Metric, now: datetime) -> _Latest:
