@@ -44,12 +44,17 @@ def init(
         str | None, Option(help="The bot's public https address, for HTTP instead of Socket Mode.")
     ] = None,
     command: Annotated[str, Option(help="The slash command's name.")] = "/headwater",
+    datahub: Annotated[
+        str | None,
+        Option(metavar="URL", help="DataHub's metadata service, to read.", show_default="DATAHUB_GMS_URL"),
+    ] = None,
+    catalog: Catalogs = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a settings file and a Slack app manifest."""
+    """Write a settings file and a Slack app manifest. Given DataHub, propose settings and backtest them."""
     from headwater.cli.commands import init
 
-    init.run(folder, url, command, as_json)
+    init.run(folder, url, command, as_json, datahub, catalog or [])
 
 
 @app.command()
