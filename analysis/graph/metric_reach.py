@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from analysis.catalog import twins, urns
 from analysis.catalog.assets import PathStep
@@ -15,6 +16,8 @@ from analysis.sql.names import same_table
 from analysis.wording import listed
 
 _NO_LINEAGE = "a hop on the way has no column lineage"
+# Worked out once for each catalog, since finding them takes a look at every asset.
+_IN_DBT: WeakKeyDictionary[Catalog, dict[str, list[MetricRead]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +63,7 @@ class MetricIndex:
 
     def __init__(self, names: Names, metrics: Sequence[DeclaredMetric]) -> None:
         self._names, self._metrics, self._graph = names, metrics, names.graph
+        self._reads: dict[DeclaredMetric, list[MetricRead]] = {}
 
     @cached_property
     def placed(self) -> list[MetricTables]:
@@ -85,7 +89,7 @@ class MetricIndex:
                 read
                 for placed in self.placed
                 if not touched.isdisjoint(placed.nodes)
-                for read in reads_of(self._graph, placed)
+                for read in self._reads_of(placed)
                 if read.table in touched
             ),
             *(read for table in filter(reach.touches, self._in_dbt) for read in self._in_dbt[table]),
@@ -118,11 +122,17 @@ class MetricIndex:
             name: f"What reaches the metric {name} is not fully known: {why}" for name, why in reasons if why
         }
 
-    @cached_property
+    def _reads_of(self, placed: MetricTables) -> list[MetricRead]:
+        if placed.metric not in self._reads:
+            self._reads[placed.metric] = reads_of(self._graph, placed)
+        return self._reads[placed.metric]
+
+    @property
     def _in_dbt(self) -> dict[str, list[MetricRead]]:
-        catalog = self._graph.catalog
-        noted = (a.urn for a in catalog.live() for key, _ in a.properties if key == DBT_METRICS)
-        return {catalog.node(urn): dbt_reads(catalog, urn) for urn in noted}
+        if (catalog := self._graph.catalog) not in _IN_DBT:
+            noted = (a.urn for a in catalog.live() for key, _ in a.properties if key == DBT_METRICS)
+            _IN_DBT[catalog] = {catalog.node(urn): dbt_reads(catalog, urn) for urn in noted}
+        return _IN_DBT[catalog]
 
 
 def surest(hits: Iterable[MetricHit]) -> list[MetricHit]:
