@@ -2,15 +2,17 @@
 
 import re
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, GetPydanticSchema, ValidationError, model_validator
 
 from analysis.errors import HeadwaterError
 from analysis.metrics import Event
 from connectors.files.bounded import read_bounded
 from headwater.settings import team, watching
+from headwater.settings.dbt import DbtSettings
 from headwater.settings.fields import Region, Section, SlackId, Zone
 from headwater.settings.health import HealthSettings
 from headwater.settings.warehouse import WarehouseSettings
@@ -20,6 +22,10 @@ MAX_BYTES = 5_000_000
 MAX_KEY_PARTS = 32  # The parser's time and memory grow with their square.
 
 _LONG_KEY = re.compile(rf"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+') *\. *){{{MAX_KEY_PARTS}}}""", re.M)
+_Metrics = Annotated[
+    Sequence[watching.MetricSettings],
+    GetPydanticSchema(lambda _, schema_of: schema_of(tuple[watching.MetricSettings, ...])),
+]
 
 
 class Settings(Section):
@@ -38,10 +44,10 @@ class Settings(Section):
     serving: watching.ServingSettings = watching.ServingSettings()
     evidence: watching.EvidenceSettings = watching.EvidenceSettings()
     money: watching.MoneySettings = watching.MoneySettings()
-    dbt: watching.DbtSettings = watching.DbtSettings()
+    dbt: DbtSettings = DbtSettings()
     authors: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     warehouse: WarehouseSettings | None = None
-    metrics: tuple[watching.MetricSettings, ...] = ()
+    metrics: _Metrics = ()  # `configuration.load` adds those of dbt's semantic manifest.
     health: HealthSettings = HealthSettings()
     policy: watching.PolicySettings = watching.PolicySettings()
     proxies: tuple[watching.ProxySettings, ...] = ()
@@ -55,7 +61,8 @@ class Settings(Section):
             if metric.name in seen:
                 raise ValueError(f"has two metrics named '{metric.name}'; rename one")
             seen.add(metric.name)
-        for event in self.events:
+        # An event may list a metric of dbt's, which `doctor` and the bot check once the manifest is read.
+        for event in () if self.dbt.semantic_manifest else self.events:
             if unknown := sorted(set(event.metrics) - seen):
                 raise ValueError(f"has no metric named '{unknown[0]}', which the event '{event.name}' lists")
         if len({watched.model.casefold() for watched in self.proxies}) < len(self.proxies):

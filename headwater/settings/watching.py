@@ -4,9 +4,10 @@ import re
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, ValidationError, field_validator, model_validator
 
 from analysis.changes import Kind
+from analysis.errors import HeadwaterError
 from headwater.settings.fields import NotNegative, Positive, Rate, Region, Section, WebUrl, Zone, matching
 
 _SECRET_ARGUMENT = re.compile(
@@ -62,13 +63,6 @@ class MoneySettings(Section):
     monthly: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
 
 
-class DbtSettings(Section):
-    repository: str | None = None
-    ref: str = "HEAD"
-    project_dir: str = ""
-    fetch: bool = False
-
-
 class WarehouseLogin(Section):
     """How to reach a warehouse."""
 
@@ -103,23 +97,18 @@ class WarehouseSource(WarehouseLogin):
             raise ValueError("has connect_args, which only go with sql")
 
 
-class MetricSettings(WarehouseSource):
+class MetricOptions(Section):
+    """What may be set of any metric, whether it is declared here or comes from dbt."""
+
     name: str = Field(min_length=1, max_length=100)
-    asset: str = Field(min_length=1)
+    asset: str = ""
     unit: str = Field(default="", max_length=20)
-    file: str | None = None
-    datahub: Literal["row_count", "null_rate", "failing_assertions"] | None = None
     timeout_seconds: Positive = 60
     max_rows: int = Field(default=200_000, ge=1)
-    time_column: str | None = None
-    value_column: str | None = None
     segment_column: str | None = None
     dimensions: tuple[str, ...] = ()
     timezone: Zone | None = None
     holidays: Region | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
-    decimal: Literal[".", ","] | None = None
-    buckets: bool = True
     delay_minutes: NotNegative | None = None
     interval_minutes: Positive | None = None
     season: Literal["auto", "none", "daily", "weekly"] = "auto"
@@ -128,12 +117,42 @@ class MetricSettings(WarehouseSource):
     min_effect: float = Field(default=0, ge=0)
     min_effect_percent: NotNegative = 0
 
+
+class MetricSettings(MetricOptions, WarehouseSource):
+    file: str | None = None
+    datahub: Literal["row_count", "null_rate", "failing_assertions"] | None = None
+    time_column: str | None = None
+    value_column: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    buckets: bool = True
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_an_asset(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        metric = validate(given)
+        return metric if metric.asset else validate({**dict(metric), "asset": metric._asset_of_query()})
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if sum(map(bool, (self.file, self.sql, self.datahub))) != 1:
             raise ValueError("needs just one of file, sql and datahub")
         self._check_login(needs_url=False)
         return self
+
+    def _asset_of_query(self) -> str:
+        if not self.sql:
+            raise ValidationError.from_exception_data(
+                "", [{"type": "missing", "loc": ("asset",), "input": {}}]
+            )
+        from analysis.sql.measured import measured_asset
+
+        try:
+            return measured_asset(self.sql, self.value_column, self.time_column, self.segment_column)
+        except HeadwaterError as error:
+            raise ValueError(
+                f"needs an asset, since {error}. Set it to the table or table.column behind '{self.name}'"
+            ) from None
 
 
 class EventSettings(Section):

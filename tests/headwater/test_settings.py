@@ -4,6 +4,7 @@ import pytest
 
 from analysis.errors import HeadwaterError
 from headwater.configuration import Configuration, Environment
+from headwater.metrics import Sources
 from headwater.settings import Settings, read_settings
 
 METRIC = '[[metrics]]\nname = "a"\nasset = "b"\n'
@@ -26,7 +27,16 @@ EVENT = '[[events]]\nname = "Sale"\nstart = 2026-03-02\n'
         (METRIC, "metrics #1 needs just one of file, sql and datahub"),
         (METRIC + 'sql = "select 1"\nurl = "sqlite://"\nurl_env = "URL"', "needs either url"),
         ((METRIC + 'file = "a.csv"\n') * 2, "two metrics named 'a'"),
-        ('[[metrics]]\nname = "a"', "metrics #1.asset is missing"),
+        ('[[metrics]]\nname = "a"\nfile = "a.csv"', "metrics #1.asset is missing"),
+        (
+            '[[metrics]]\nname = "a"\nsql = "select day, sum(x) from b, c group by 1"',
+            "metrics #1 needs an asset, since its query could measure any of b and c. Set it to",
+        ),
+        ('[dbt]\nexclude_metrics = ["a"]', "dbt names metrics, so it needs semantic_manifest"),
+        (
+            '[dbt]\nsemantic_manifest = "m.json"\nmetrics = [{ name = "a" }, { name = "A" }]',
+            "two [[dbt.metrics]] named 'a'",
+        ),
         ('[slack]\ntoken = "xoxb-hunter2"', "has no setting 'token'"),
     ],
 )
@@ -55,3 +65,19 @@ def test_settings_saved_on_windows_read_like_any_other_unless_in_utf_16(tmp_path
 )
 def test_links_go_to_the_ui_that_belongs_to_the_server(gms, ui):
     assert Configuration(Settings(), Environment(datahub_gms_url=gms), Path()).datahub_ui_url == ui
+
+
+def test_a_query_gives_its_metric_an_asset_and_the_stored_definition_stays(tmp_path):
+    declared = {
+        "name": "a",
+        "unit": "$",
+        "url_env": "W",
+        "sql": "select day, sum(amount) from orders group by 1",
+    }
+    settings = Settings(metrics=[declared, {**declared, "name": "b", "asset": "payments"}])
+    sources = Sources(Configuration(settings, Environment(), tmp_path), None, None)
+    found, given = map(sources.metric, settings.metrics)
+    assert (found.asset, given.asset) == ("orders.amount", "payments")
+    # Databases hold this fingerprint, and another would have them take the metric for a new one.
+    stored = "eaa2e2682fbee0161cff2e033f0ed2df93f127a959e712886e2ea2bf6b7dd727"
+    assert found.definition == given.definition == stored
