@@ -31,6 +31,7 @@ from queries.query import RecordAccess
 if TYPE_CHECKING:
     from analysis.changes.severity import DeclaredMetric
     from analysis.leakage.declared import LeakageOptions
+    from headwater.dbt_metrics import AllMetrics
     from ledger.context import ContextLoader
     from ledger.privacy import Viewer
 
@@ -122,7 +123,31 @@ class Configuration:
         declared = (self.settings.warehouse or WarehouseSettings()).model_copy(
             update={"url": absolute, "url_env": None}
         )
-        return replace(self, settings=self.settings.model_copy(update={"warehouse": declared}))
+        return replace(
+            self, settings=self.settings.model_copy(update={"warehouse": declared})
+        ).with_dbt_metrics()
+
+    def with_dbt_metrics(self, dialect: str | None = None) -> "Configuration":
+        """Adds the semantic manifest's metrics to `settings.metrics`, by default in [warehouse]'s dialect."""
+        if not self.settings.dbt.semantic_manifest:
+            return self
+        from headwater.dbt_metrics import AllMetrics, warehouse_dialect
+
+        dialect, known = dialect or warehouse_dialect(self.settings), self.dbt_metrics
+        if known is None:
+            metrics = AllMetrics(self.settings, self.folder, dialect)
+        else:
+            metrics = known if known.dialect == dialect else replace(known, dialect=dialect)
+        return replace(self, settings=self.settings.model_copy(update={"metrics": metrics}))
+
+    @property
+    def dbt_metrics(self) -> "AllMetrics | None":
+        """`settings.metrics` with what is known of the semantic manifest, if the settings name one."""
+        if not self.settings.dbt.semantic_manifest:
+            return None
+        from headwater.dbt_metrics import AllMetrics
+
+        return self.settings.metrics if isinstance(self.settings.metrics, AllMetrics) else None
 
     def policy(self, packs: Sequence[str] = ()) -> Policy:
         """Loads the policy. `packs`, if any, apply to every model in place of the configured ones."""
@@ -178,7 +203,7 @@ def load(path: Path | None, required: bool = False) -> Configuration:
     path = named or DEFAULT_FILE
     settings = read_settings(path) if named or required or path.exists() else Settings()
     try:
-        return Configuration(settings, Environment(), path.resolve().parent)
+        return Configuration(settings, Environment(), path.resolve().parent).with_dbt_metrics()
     except ValidationError as error:
         first = error.errors()[0]
         raise HeadwaterError(

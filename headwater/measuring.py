@@ -20,6 +20,7 @@ from connectors.warehouse.sandboxing import sandboxed
 from headwater.configuration import Configuration
 from headwater.engines import SharedEngines, parse_url, warehouse_engine
 from headwater.metrics import bucket_timing, named_series, series_layout
+from headwater.settings.dbt import ImportedMetric
 from headwater.settings.warehouse import WarehouseSettings
 from headwater.settings.watching import MetricSettings
 
@@ -49,7 +50,7 @@ def open_warehouse(configuration: Configuration, url: str | None = None) -> Repl
 
 def metric_queries(configuration: Configuration, warehouse: ReplayWarehouse) -> list[MetricQuery]:
     """Returns the business's metrics. DataHub's row counts and test results are not among them."""
-    settings = configuration.settings
+    settings = configuration.with_dbt_metrics(warehouse.dialect).settings
     declared = (metric for metric in settings.metrics if not metric.datahub)
     return [_metric_query(metric, metric.timezone or settings.timezone, warehouse) for metric in declared]
 
@@ -73,6 +74,7 @@ def _metric_query(declared: MetricSettings, zone: str, warehouse: ReplayWarehous
         unit=declared.unit,
         timing=bucket_timing(declared, zone),
         dimensions=declared.dimensions,
+        screens_dimensions=isinstance(declared, ImportedMetric) and declared.has_dbt_dimensions,
         time_column=declared.time_column,
         segment_column=declared.segment_column,
     )

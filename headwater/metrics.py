@@ -18,6 +18,7 @@ from connectors.tables.series import SeriesLayout, read_series
 from connectors.warehouse import query_series
 from headwater.configuration import Configuration
 from headwater.engines import SharedEngines, warehouse_engine
+from headwater.settings.dbt import ImportedMetric
 from headwater.settings.watching import MetricSettings
 
 # The profiler and the tests write their results over some minutes.
@@ -74,6 +75,8 @@ class Sources:
         )
 
     def _read(self, declared: MetricSettings, zone: str) -> list[Series]:
+        if isinstance(declared, ImportedMetric) and declared.problem:
+            raise HeadwaterError(declared.problem)
         if declared.datahub:
             return [self._from_datahub(declared)]
         layout = series_layout(declared, zone)

@@ -10,6 +10,7 @@ from connectors.git import Repository
 from headwater import socket_mode
 from headwater.clients import require_inbound, require_token
 from headwater.configuration import Configuration
+from headwater.dbt_metric_notices import DbtMetricNotices
 from headwater.outage_reports import OutageReports
 from headwater.signals import StopRequest
 from headwater.supervision import OutageThresholds
@@ -18,8 +19,11 @@ from headwater.vitals import Vitals
 from headwater.wiring import Headwater
 from jobs.schedule import Job, Worker
 from ledger import outages
+from ledger.job_outages import JobPurpose
 
 log = logging.getLogger(__name__)
+
+_DBT_METRICS = JobPurpose("Reading dbt’s semantic manifest", "a change to its metrics can go unnoticed")
 
 
 def require_settings(configuration: Configuration, web: bool) -> None:
@@ -46,6 +50,7 @@ def running(
         if git := headwater.authorship.git:
             Repository(git).check()
         _forget_unwatched(headwater)
+        jobs += _dbt_metric_jobs(headwater)
     headwater.slack.check()
     if web and not headwater.settings.slack.approvers:
         log.warning("slack.approvers is empty, so nobody can approve, confirm or dismiss.")
@@ -86,11 +91,20 @@ def _supervised(headwater: Headwater, vitals: Vitals, jobs: list[Job]) -> Worker
 
 
 def _forget_unwatched(headwater: Headwater) -> None:
-    settings = headwater.settings
+    settings, of_dbt = headwater.settings, headwater.configuration.dbt_metrics
+    metrics = {metric.name for metric in settings.metrics}
     with headwater.database.write() as connection:
-        outages.forget_unwatched(
-            connection, {metric.name for metric in settings.metrics}, {p.model for p in settings.proxies}
-        )
+        if of_dbt is not None and of_dbt.problem:  # Which metrics dbt has is not known, so none has left.
+            metrics |= {outage.name for outage in outages.standing(connection)}
+        outages.forget_unwatched(connection, metrics, {p.model for p in settings.proxies})
+
+
+def _dbt_metric_jobs(headwater: Headwater) -> list[Job]:
+    if (watched := headwater.configuration.dbt_metrics) is None:
+        return []
+    settings = headwater.settings
+    notices = DbtMetricNotices(watched, headwater.database, settings.slack.channel, headwater.clock)
+    return [Job("dbt metrics", 60 * settings.schedule.metrics_minutes, notices.run, duty=_DBT_METRICS)]
 
 
 def _check_datahub(headwater: Headwater) -> None:

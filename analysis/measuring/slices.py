@@ -68,7 +68,7 @@ def _slice(
         raise NotMeasuredError(TOO_LITTLE_HISTORY)
     queries = SliceQueries(warehouse, sql, periods, position, forecast.periods, timing.timezone)
 
-    dimensions = _dimensions(sql, queries, sensitive, metric.dimensions)
+    dimensions = _dimensions(sql, queries, sensitive, metric)
     if len(began) > 1 and (segment := periods.keys.get("hw_segment")):
         name = metric.segment_column or ""
         if not any(sensitive.holds(*origin) for origin in sql.origins(name)):
@@ -91,13 +91,15 @@ def _slice(
 
 
 def _dimensions(
-    sql: MetricSql, queries: SliceQueries, sensitive: Sensitive, declared: Sequence[str]
+    sql: MetricSql, queries: SliceQueries, sensitive: Sensitive, metric: MetricQuery
 ) -> list[Dimension]:
     """Returns the declared columns, or else those with few values. None of them is sensitive."""
-    offered = sql.dimensions(queries.place)
+    offered, declared = sql.dimensions(queries.place), metric.dimensions
+    is_chosen = bool(declared) and not metric.screens_dimensions
     if declared:
         matches = (_named(name.casefold(), offered) for name in dict.fromkeys(declared))
         wanted = [each for each in matches if each and each.kind is not ValueKind.OTHER]
+        wanted = [each for each in wanted if is_chosen or _may_be_dimension(each, queries.measured)]
     else:
         # A table that the query reads twice offers each column once.
         firsts = {each.origins: each for each in reversed(offered)}
@@ -109,7 +111,7 @@ def _dimensions(
     chosen: dict[str, Dimension] = {}
     for each, profile in zip(allowed, queries.profiles(allowed) if allowed else (), strict=True):
         # A column with one value in each period, such as a batch's name, only tells the time.
-        if profile.most_in_a_period > 1 and (declared or _has_few_values(each, profile)):
+        if profile.most_in_a_period > 1 and (is_chosen or _has_few_values(each, profile)):
             name = f"{each.table}.{each.name}" if each.name in chosen else each.name
             chosen.setdefault(name, replace(each, name=name))
     return list(chosen.values())[:_MOST_DIMENSIONS]

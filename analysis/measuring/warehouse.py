@@ -76,3 +76,4 @@ class MetricQuery:
     dimensions: tuple[str, ...] = ()
     time_column: str | None = None
     segment_column: str | None = None
+    screens_dimensions: bool = False  # No person chose them, so each must prove fit to be shown.

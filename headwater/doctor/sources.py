@@ -25,6 +25,7 @@ from connectors.datahub.client import DataHub
 from connectors.git import GitOptions, Repository
 from headwater.clients import build_datahub
 from headwater.configuration import Configuration
+from headwater.dbt_metrics import AllMetrics
 from headwater.doctor import datahub as datahub_checks
 from headwater.doctor import warehouse as warehouse_checks
 from headwater.doctor.checks import CannotTell, Caveat, Check, after, attempt
@@ -45,6 +46,8 @@ def examine(configuration: Configuration) -> Iterator[Check]:
     yield attempt("Mirror", probes.mirror)
     yield after(access, "Coverage", probes.coverage)
     sources = Sources(configuration, lambda: probes.datahub, probes.names)
+    if (of_dbt := configuration.dbt_metrics) is not None:
+        yield attempt("dbt metrics", partial(_dbt_metrics, of_dbt))
     for declared in settings.metrics:
         yield attempt(f"Metric {declared.name}", partial(probes.metric, sources.metric(declared)))
     if settings.warehouse:
@@ -173,6 +176,20 @@ class _Probes:
     def language(self) -> str:
         build_model(self.configuration).reply("Answer with one word.", ["Say yes."], 5)
         return f"{self.configuration.settings.language_model.model} answers."
+
+
+def _dbt_metrics(metrics: AllMetrics) -> str:
+    if metrics.problem:
+        raise (Caveat if metrics.of_dbt else HeadwaterError)(metrics.problem)
+    if metrics.settings.warehouse is None:
+        raise HeadwaterError("They have nowhere to run. Add [warehouse] to the settings.")
+    rendered = sum(not metric.problem for metric in metrics.of_dbt)
+    summary = (
+        f"MetricFlow wrote the queries of {rendered} of the {count(len(metrics.of_dbt), 'chosen metric')}."
+    )
+    if metrics.caveats:
+        raise Caveat(" ".join([summary, *metrics.caveats]))
+    return summary
 
 
 def _clone(git: GitOptions) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from headwater.settings.fields import Section
-from headwater.settings.watching import MetricOptions
+from headwater.settings.watching import MetricOptions, MetricSettings
 
 _Name = Annotated[str, AfterValidator(str.lower)]  # As MetricFlow has them.
 
@@ -38,3 +38,10 @@ class DbtSettings(Section):
         if repeated := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"has two [[dbt.metrics]] named '{repeated[0]}'; put its options in one")
         return self
+
+
+class ImportedMetric(MetricSettings):
+    """A metric of the semantic manifest, as if it had been declared with its rendered query."""
+
+    problem: str = ""  # Why it has no query, if it has none.
+    has_dbt_dimensions: bool = False  # Nobody has chosen its `dimensions` for showing on a card.

@@ -193,7 +193,7 @@ def _missing(read: MetricRead, now: datetime) -> str:
 
 def _why_unplaced(snapshot: Snapshot, asset: str) -> str:
     try:
-        if snapshot.generation:
+        if snapshot.generation and asset:  # A metric of dbt's that has no query may have no asset either.
             snapshot.names.one(asset)
     except HeadwaterError as error:
         return " ".join(str(error).split())

@@ -34,7 +34,7 @@ JOINED = "from orders o join customers c on o.customer_id = c.id"
         (f"select o.day, count(*) filter (where o.is_late) {JOINED} group by 1", "orders"),
         ("select day, count(*) from orders left join customers using (id) group by 1", "orders"),
         (
-            "select d.day, coalesce(sum(o.amount), 0) from days d left join orders o using (day) group by 1",
+            "select d.day, sum(o.amount) from days d left join orders o using (day) group by 1",
             "orders.amount",
         ),
         (
@@ -43,7 +43,7 @@ JOINED = "from orders o join customers c on o.customer_id = c.id"
         ),
         ("select day, (select sum(amount) from orders o where o.day = d.day) from days d", "orders.amount"),
         (
-            "with orders as (select day, cents / 100 as x from raw) select day, sum(x) from orders group by 1",
+            "with orders as (select day, cents / 100 x from raw) select day, sum(x) from orders group by 1",
             "raw.cents",
         ),
         ("with paid as (select * from orders) select day, sum(amount) from paid group by 1", "orders.amount"),

@@ -85,8 +85,9 @@ def _replays(
     name: str, configuration: Configuration, layout: SeriesLayout, tuning: dict[str, Any], status: Activity
 ) -> Iterator[_Replay]:
     status.text = f"Reading {Path(name).name}"
-    declared = next((m for m in configuration.settings.metrics if m.name.casefold() == name.casefold()), None)
-    if declared and not Path(name).is_file():
+    metrics = () if Path(name).is_file() else configuration.settings.metrics
+    declared = next((metric for metric in metrics if metric.name.casefold() == name.casefold()), None)
+    if declared:
         from headwater.cli.commands import catalogs
         from headwater.clients import build_datahub
         from headwater.metrics import Sources
@@ -94,8 +95,8 @@ def _replays(
         names = cache(lambda: catalogs.mirrored_names(configuration))
         metric = Sources(configuration, partial(build_datahub, configuration), names).metric(declared)
     else:
-        _refuse_unknown_metric(name, [each.name for each in configuration.settings.metrics])
-        declared, zone, read = None, layout.timezone, partial(read_series, Path(name), layout)
+        _refuse_unknown_metric(name, configuration)
+        zone, read = layout.timezone, partial(read_series, Path(name), layout)
         settings = configuration.settings
         options = DetectorOptions(timezone=zone, holidays=settings.holidays, events=settings.events_of(name))
         metric = Metric(name, "", read, "", BucketTiming(timezone=zone), options)
@@ -114,13 +115,20 @@ def _replays(
         yield _Replay(name, series, metric.unit, local.timing.timezone, progress, overdue)
 
 
-def _refuse_unknown_metric(name: str, metrics: Sequence[str]) -> None:
+def _refuse_unknown_metric(name: str, configuration: Configuration) -> None:
     """Raises unless `name` is a file or looks like a path, whose errors are the file reader's to give."""
+    if os.path.lexists(name):
+        return
+    metrics, of_dbt = [metric.name for metric in configuration.settings.metrics], configuration.dbt_metrics
+    if of_dbt is not None and (kind := dict(of_dbt.imported.passed_over).get(name.lower())):
+        raise HeadwaterError(
+            f"{name} is a {kind} metric, or uses one. Name it under [[dbt.metrics]] to watch it."
+        )
     by_key = {metric.casefold(): metric for metric in metrics}
     typed = name.casefold()
     # A metric's name can hold a slash or a dot too, so a near miss of such a name is no path.
     alike = [key for key in by_key if _PATH.search(key)]
-    if os.path.lexists(name) or (_PATH.search(name) and not get_close_matches(typed, alike, cutoff=0.8)):
+    if _PATH.search(name) and not get_close_matches(typed, alike, cutoff=0.8):
         return
     near = dict.fromkeys([*get_close_matches(typed, by_key), *(key for key in by_key if typed in key)])
     if near:

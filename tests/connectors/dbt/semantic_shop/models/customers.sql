@@ -1,0 +1,1 @@
+select id as customer_id, segment from {{ source('raw', 'customers') }}
