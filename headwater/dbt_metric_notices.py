@@ -16,7 +16,7 @@ from ledger.database import Database
 log = logging.getLogger(__name__)
 
 _CHECKPOINT = "told of dbt metrics"
-_UNREADABLE = "unreadable"
+_STALE, _UNREAD = _UNREADABLE = "stale", "unread"
 _MOST_NAMES = 10
 _RESTART = "Restart Headwater to watch them as they now are."
 
@@ -29,17 +29,16 @@ class DbtMetricNotices:
     database: Database
     channel: str
     clock: Callable[[], datetime]
-    _was_unreadable: bool = field(default=False, init=False)
+    _failures: int = field(default=0, init=False)  # The rounds in a row that could not use the manifest.
 
     def run(self) -> None:
         latest = replace(self.watched)  # A copy reads the manifest anew.
-        is_first_failure = bool(latest.problem) and not self._was_unreadable
-        self._was_unreadable = bool(latest.problem)
-        if is_first_failure and self.watched.of_dbt:
+        self._failures = self._failures + 1 if latest.problem else 0
+        if self._failures == 1 and self.watched.of_dbt:
             return  # dbt may be rewriting it, and nothing is lost meanwhile.
         news = {fingerprint(sentence): sentence for sentence in self.watched.caveats}
         if latest.problem:
-            news[_UNREADABLE] = self._unreadable(latest)
+            news[_STALE if self.watched.of_dbt else _UNREAD] = self._unreadable(latest)
         elif changed := self._changed(latest):
             key = fingerprint([(metric.name, metric.sql, metric.asset) for metric in latest.of_dbt])
             news[key] = f"dbt has added, changed or removed {listed(changed, _MOST_NAMES)}. {_RESTART}"
@@ -61,12 +60,13 @@ class DbtMetricNotices:
         """Posts what has not been told. `news` has each sentence under a key that outlives a restart."""
         with self.database.write() as connection:
             told = checkpoints.decoded(connection, _CHECKPOINT, list[str], list[str]())
-            # What was told stays so while the manifest cannot be compared.
-            keys = sorted({*news, *told} if _UNREADABLE in news else news)
-            checkpoints.put(connection, _CHECKPOINT, encode(keys))
+            is_unreadable, was_unreadable = (not {*keys}.isdisjoint(_UNREADABLE) for keys in (news, told))
+            # What was told stays so while the manifest cannot be compared with what is watched.
+            kept = {*told} - {*_UNREADABLE} if is_unreadable or self.watched.problem else set()
+            checkpoints.put(connection, _CHECKPOINT, encode(sorted({*news, *kept})))
             if sentences := [sentence for key, sentence in news.items() if key not in told]:
                 outbox.tell_channel(connection, self.channel, notices.notice(sentences), self.clock())
-            elif _UNREADABLE in told and _UNREADABLE not in news:
+            elif was_unreadable and not is_unreadable:
                 outbox.tell_channel(connection, self.channel, notices.all_clear(), self.clock())
         for sentence in sentences:
             log.warning("%s", sentence)

@@ -80,8 +80,8 @@ class AllMetrics(Sequence[MetricSettings]):
             f"{n} ({kind})" for n, kind in imported.passed_over if n not in self._declared_names
         ]:
             found.append(
-                f"Not watched: {listed(unwatched, len(unwatched))}. Such a metric is watched only if "
-                "`[[dbt.metrics]]` names it. Name each there, or in `exclude_metrics`."
+                "A cumulative or conversion metric is watched only if `[[dbt.metrics]]` names it. Name each "
+                f"there, or in `exclude_metrics`: {listed(unwatched, len(unwatched))}."
             )
         if hidden := [metric.name for metric in imported.metrics if metric.name in self._declared_names]:
             found.append(f"[[metrics]] also declares {listed(hidden, _MOST_NAMES)}, and goes before dbt’s.")

@@ -21,12 +21,13 @@ from metricflow_semantic_interfaces.implementations.semantic_manifest import Pyd
 from metricflow_semantic_interfaces.implementations.semantic_model import PydanticSemanticModel
 from metricflow_semantic_interfaces.type_enums.dimension_type import DimensionType
 from metricflow_semantic_interfaces.type_enums.entity_type import EntityType
+from metricflow_semantic_interfaces.type_enums.metric_type import MetricType
 from metricflow_semantics.model.dbt_manifest_parser import transform_dbt_generated_manifest
 from metricflow_semantics.model.semantic_manifest_lookup import SemanticManifestLookup
 
 from analysis.errors import HeadwaterError
 from analysis.sql.algorithms import reachable
-from analysis.wording import shortened
+from connectors.dbt.metricflow_errors import reason
 from connectors.dbt.semantic_manifest import MetricRequest, RenderedMetric
 from connectors.dbt.semantic_sql import columns_in, plain_column, with_steady_aliases
 
@@ -42,7 +43,6 @@ _RENDERERS = {
     "snowflake": (SqlEngine.SNOWFLAKE, "snowflake", "SnowflakeSqlPlanRenderer"),
     "trino": (SqlEngine.TRINO, "trino", "TrinoSqlPlanRenderer"),
 }
-_LONGEST_REASON = 300
 _FILTERED_BY_METRIC = re.compile(r"""\bMetric\(\s*(?:metric_name\s*=\s*)?\\?['"](\w+)""")
 
 Json = Mapping[str, Any]
@@ -110,12 +110,12 @@ class SemanticLayer:
         """Never raises: what goes wrong is the result's `problem`."""
         rendered = RenderedMetric(request.name)
         try:
-            loaded = self._whole or self._load(self._sound_models, self._needed_by(request))
+            loaded = self._whole or self._alone(request)
             leaves = _leaves(loaded.manifest, request.name)
             rendered = replace(rendered, asset=self._asset(leaves), dimensions=self._dimensions(leaves))
             return self._with_query(rendered, loaded.engine, request, leaves)
         except Exception as error:  # MetricFlow raises every kind, assertions too.
-            return replace(rendered, problem=f"MetricFlow cannot write its query: {_reason(error)}.")
+            return replace(rendered, problem=f"MetricFlow cannot write its query: {reason(error)}.")
 
     @cached_property
     def _whole(self) -> _Loaded | None:
@@ -124,14 +124,31 @@ class SemanticLayer:
         return None
 
     @cached_property
-    def _sound_models(self) -> list[Json]:
-        """The semantic models that MetricFlow takes on their own. If it takes none, all, for its error."""
-        sound = []
+    def _refused_models(self) -> dict[str, str]:
+        """The semantic models that MetricFlow does not take even on their own, each with its reason."""
+        refused = {}
         for model in self._models:
-            with suppress(Exception):
+            try:
                 self._load([model], [])
-                sound.append(model)
-        return sound or self._models
+            except Exception as error:
+                refused[model["name"]] = reason(error)
+        return refused
+
+    def _alone(self, request: MetricRequest) -> _Loaded:
+        """Loads just what one metric needs, and names the part of that which MetricFlow would refuse."""
+        metrics = self._needed_by(request)
+        for metric in metrics:
+            if (kind := str(metric.get("type")).lower()) not in {known.value for known in MetricType}:
+                raise HeadwaterError(f"it does not know the type of {metric['name']}, which is {kind}")
+            if measure := _params(_params(metric), "measure").get("name"):
+                holders = [model["name"] for model in self._models if measure in _measures(model)]
+                if not holders:
+                    raise HeadwaterError(f"no semantic model has the measure {measure}")
+                if refusal := self._refused_models.get(holders[0]):
+                    raise HeadwaterError(f"it refuses the semantic model {holders[0]} ({refusal})")
+        return self._load(
+            (model for model in self._models if model["name"] not in self._refused_models), metrics
+        )
 
     def _needed_by(self, request: MetricRequest) -> list[Json]:
         def needs(name: str) -> list[str]:
@@ -221,6 +238,10 @@ def _params(metric: Json, key: str = "type_params") -> Json:
     return params if isinstance(params := metric.get(key), dict) else {}
 
 
+def _measures(model: Json) -> list[object]:
+    return [each.get("name") for each in model.get("measures") or () if isinstance(each, dict)]
+
+
 def _inputs(metric: Json) -> list[str]:
     """Names the metrics that one is computed from. An input may be given as its name alone."""
     params = _params(metric)
@@ -237,12 +258,3 @@ def _qualified(dimension: str, model: PydanticSemanticModel) -> str:
     entity = model.primary_entity or next(primary, None)
     is_its_own = any(each.name == dimension for each in model.dimensions)
     return f"{entity}__{dimension}" if entity and is_its_own else dimension
-
-
-def _reason(error: Exception) -> str:
-    """Takes the first message out of MetricFlow's report, which can run to pages."""
-    text = str(error)
-    if first := re.search(r"Message:\s*(.+?)(?:\n\s*Query Input:|\Z)", text, re.DOTALL):
-        text = first[1]
-    words = " ".join(text.split()) or type(error).__name__
-    return shortened(words, _LONGEST_REASON).rstrip(".")

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import duckdb
 
+from analysis.catalog import urns
 from headwater.configuration import load
 from headwater.metrics import Sources
+from sandbox.story.records import entity, lineage, schema
 
 HERE = Path(__file__).parent
 SHOP = HERE / "semantic_shop"
@@ -30,8 +32,8 @@ EXPECTED = {
     "buyers": f"select {_DAY}, count(distinct customer_id) from raw.orders group by 1",
     "cancel_rate": f"select {_DAY}, avg(cast(status = 'cancelled' as int)) from raw.orders group by 1",
     "filled_orders": f"{_ORDERS} union all select date '2025-12-10', 0",
-    "median_order": f"select {_DAY}, percentile_cont(0.5) within group (order by cents) / 100 from raw.orders "
-    "group by 1",
+    "median_order": f"select {_DAY}, percentile_cont(0.5) within group (order by cents) / 100 "
+    "from raw.orders group by 1",
     "net_revenue": f"select day, p.total - r.total from ({_PAID}) p join ({_REFUNDED}) r using (day)",
     "order_value": f"select {_DAY}, avg(cents) / 100 from raw.orders group by 1",
     "orders": _ORDERS,
@@ -87,3 +89,23 @@ def metrics_of(configuration):
 
 def by_day(series):
     return {at.date(): value for at, value in series.readings}
+
+
+def catalog(folder, **edited):
+    """What DataHub's dbt connector says of the built shop. `edited` gives models other SQL."""
+    described = "select table_schema, table_name, list((column_name, data_type) order by ordinal_position)"
+    records = []
+    for place, name, columns in run(folder, f"{described} from information_schema.columns group by all"):
+        node, twin = (urns.dataset_urn(platform, f"shop.{place}.{name}") for platform in ("dbt", "duckdb"))
+        properties = {"manifest_adapter": "duckdb", "node_type": "source"}
+        aspects = {"schemaMetadata": schema("dbt", dict(columns))}
+        if place == "main":
+            sql = edited.get(name) or model_sql(name)
+            reads = [urns.dataset_urn("duckdb", table) for table in re.findall(r"shop\.raw\.\w+", sql)]
+            properties |= {"node_type": "model", "materialization": "table"}
+            texts = {"viewLogic": sql, "formattedViewLogic": sql}
+            aspects["viewProperties"] = {"materialized": True, "viewLanguage": "SQL", **texts}
+            aspects["upstreamLineage"] = lineage(node, reads, "TRANSFORMED", {})
+        records += entity(node, datasetProperties={"name": name, "customProperties": properties}, **aspects)
+        records += entity(twin, upstreamLineage=lineage(twin, [node], "COPY", {}))
+    return records
