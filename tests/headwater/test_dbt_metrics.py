@@ -228,3 +228,21 @@ def test_why_names_the_slice_among_dbts_dimensions(shop, capsys, metric):
     files = [save(semantic.catalog(shop), shop / "catalog.json")]
     found = answer(capsys, why, metric, files, None, shop / "headwater.toml", True)
     assert [each["where"] for each in found["slices"]] == [{"country": "DE"}], found
+
+
+def test_a_dimension_with_many_values_is_shown_only_if_the_settings_choose_it(shop, capsys):
+    boss = "update raw.orders set contact = 'boss' where id % 5 = 0"
+    semantic.build(
+        shop, f"{boss}; delete from raw.orders where contact = 'boss' and ordered_at >= '2026-02-26'"
+    )
+    arguments = (
+        "revenue",
+        [save(semantic.catalog(shop), shop / "catalog.json")],
+        None,
+        shop / "headwater.toml",
+        True,
+    )
+    configured(shop, ONLY)
+    assert "boss" not in str(answer(capsys, why, *arguments))
+    configured(shop, ONLY + 'metrics = [{ name = "revenue", dimensions = ["contact"] }]')
+    assert [each["where"] for each in answer(capsys, why, *arguments)["slices"]] == [{"contact": "boss"}]
