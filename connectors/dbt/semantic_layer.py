@@ -1,6 +1,6 @@
 """Has MetricFlow render the metrics of a semantic manifest as SQL. It is given no connection to anything.
 
-MetricFlow refuses a whole manifest for one wrong entry, and then each metric is tried on its own.
+MetricFlow refuses a whole manifest for one wrong entry, so the rest is then loaded without it.
 """
 
 import logging
@@ -95,6 +95,7 @@ class SemanticLayer:
         self._metrics: dict[str, Json] = dict(
             sorted({m["name"].lower(): m for m in manifest["metrics"]}.items())
         )
+        self._groups: dict[tuple[str, ...], _Loaded | None] = {}  # None for one that MetricFlow refuses.
 
     @property
     def names(self) -> list[str]:
@@ -110,7 +111,7 @@ class SemanticLayer:
         """Never raises: what goes wrong is the result's `problem`."""
         rendered = RenderedMetric(request.name)
         try:
-            loaded = self._whole or self._alone(request)
+            loaded = self._whole or self._without_faults(request)
             leaves = _leaves(loaded.manifest, request.name)
             rendered = replace(rendered, asset=self._asset(leaves), dimensions=self._dimensions(leaves))
             return self._with_query(rendered, loaded.engine, request, leaves)
@@ -134,29 +135,47 @@ class SemanticLayer:
                 refused[model["name"]] = reason(error)
         return refused
 
-    def _alone(self, request: MetricRequest) -> _Loaded:
-        """Loads just what one metric needs, and names the part of that which MetricFlow would refuse."""
-        metrics = self._needed_by(request)
-        for metric in metrics:
-            if (kind := str(metric.get("type")).lower()) not in {known.value for known in MetricType}:
-                raise HeadwaterError(f"it does not know the type of {metric['name']}, which is {kind}")
-            if measure := _params(_params(metric), "measure").get("name"):
-                holders = [model["name"] for model in self._models if measure in _measures(model)]
-                if not holders:
-                    raise HeadwaterError(f"no semantic model has the measure {measure}")
-                if refusal := self._refused_models.get(holders[0]):
-                    raise HeadwaterError(f"it refuses the semantic model {holders[0]} ({refusal})")
-        return self._load(
-            (model for model in self._models if model["name"] not in self._refused_models), metrics
-        )
+    def _without_faults(self, request: MetricRequest) -> _Loaded:
+        """Loads a metric among as many others as MetricFlow takes, halving them until the faulty are gone."""
+        wanted = (request.name, *_FILTERED_BY_METRIC.findall(" ".join(request.where)))
+        if fault := self._fault(wanted):
+            raise HeadwaterError(fault)
+        models = [model for model in self._models if model["name"] not in self._refused_models]
+        group = self._plausible if len(wanted) == 1 else ()
+        while len(group) > 1:
+            if group not in self._groups:
+                self._groups[group] = None
+                with suppress(Exception):
+                    self._groups[group] = self._load(models, self._needed_by(group))
+            if loaded := self._groups[group]:
+                return loaded
+            first, second = group[: len(group) // 2], group[len(group) // 2 :]
+            group = first if request.name in first else second
+        return self._load(models, self._needed_by(wanted))
 
-    def _needed_by(self, request: MetricRequest) -> list[Json]:
+    @cached_property
+    def _plausible(self) -> tuple[str, ...]:
+        return tuple(name for name in self._metrics if not self._fault([name]))
+
+    def _fault(self, names: Iterable[str]) -> str:
+        """Names the faults for which MetricFlow's own message does not say what is wrong."""
+        for metric in self._needed_by(names):
+            if (kind := str(metric.get("type")).lower()) not in {known.value for known in MetricType}:
+                return f"it does not know the type of {metric['name']}, which is {kind}"
+            if measure := _params(_params(metric), "measure").get("name"):
+                holder = next((model["name"] for model in self._models if measure in _measures(model)), None)
+                if holder is None:
+                    return f"no semantic model has the measure {measure}"
+                if refusal := self._refused_models.get(holder):
+                    return f"it refuses the semantic model {holder} ({refusal})"
+        return ""
+
+    def _needed_by(self, names: Iterable[str]) -> list[Json]:
         def needs(name: str) -> list[str]:
             metric = self._metrics.get(name, {})
             return [*_inputs(metric), *_FILTERED_BY_METRIC.findall(str(metric))]
 
-        starts = [request.name, *_FILTERED_BY_METRIC.findall(" ".join(request.where))]
-        needed = set(reachable(starts, needs))
+        needed = set(reachable(names, needs))
         return [metric for name, metric in self._metrics.items() if name in needed]
 
     def _load(self, models: Iterable[Json], metrics: Iterable[Json]) -> _Loaded:
@@ -239,7 +258,8 @@ def _params(metric: Json, key: str = "type_params") -> Json:
 
 
 def _measures(model: Json) -> list[object]:
-    return [each.get("name") for each in model.get("measures") or () if isinstance(each, dict)]
+    measures = given if isinstance(given := model.get("measures"), list) else []
+    return [each.get("name") for each in measures if isinstance(each, dict)]
 
 
 def _inputs(metric: Json) -> list[str]:

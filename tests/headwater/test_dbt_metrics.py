@@ -104,6 +104,7 @@ def test_a_metric_that_cannot_be_rendered_says_why_and_stops_no_other(shop):
     [condition] = entry(manifest["metrics"], "business_sales")["filter"]["where_filters"]
     condition["where_sql_template"] = "{{ Dimension('customer__tier') }} = 1"
     entry(manifest["metrics"], "weekly_sales")["type_params"]["measure"]["name"] = "lost"
+    entry(manifest["metrics"], "median_order")["type_params"]["window"] = "for ever"
     manifest["semantic_models"].append({"name": "half_written"})
     write_manifest(shop, manifest)
     configuration = configured(shop, 'metrics = [{ name = "revenu" }, { name = "buyers", grain = "hour" }]')
@@ -111,7 +112,8 @@ def test_a_metric_that_cannot_be_rendered_says_why_and_stops_no_other(shop):
     named = {"orders": "forecast", "business_sales": "tier", "weekly_sales": "lost", "buyers": "hour"}
     assert all(word in found[name] for name, word in named.items()), found
     assert "Did you mean revenue?" in found["revenu"]
-    assert found.keys() == {*named, "revenu", "order_value", "cancel_rate"}  # Both ratios need `orders`.
+    # Both ratios need `orders`.
+    assert found.keys() == {*named, "revenu", "median_order", "order_value", "cancel_rate"}
     assert all(sql == sound[name] for name, sql in queries(configuration).items() if name not in found)
     with pytest.raises(HeadwaterError, match="MetricFlow cannot write its query"):
         metrics_of(configuration)["orders"].read()
