@@ -30,6 +30,8 @@ lint: $(INSTALLED)
 bench: $(INSTALLED) dbt
 	$(BIN)/python -m bench.business
 	$(BIN)/python -m bench.detection
+	$(BIN)/python -m bench.health
+	$(BIN)/python -m bench.health_cost
 	$(BIN)/python -m bench.ranking
 	$(BIN)/python -m bench.proxies ../shared/data/census/acs_public_coverage.csv.gz
 	$(BIN)/python -m bench.changes_differential

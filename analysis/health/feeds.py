@@ -13,8 +13,8 @@ from analysis.health.freshness import Expected
 
 # This many tables with no late table above them do not all miss a load by chance.
 FEWEST_UNHEARD = 3
-# If this many are still missing once the feed is back, it has lost what happened meanwhile.
-_FEWEST_LOST = 10
+# If this many went missing and the feed comes back without them, it has lost them. Fewer get their cards.
+_FEWEST_LOST = 6
 _CATCHING_UP = HOUR
 _RESOLUTION, _KEPT = 5 * MINUTE, 5 * WEEK
 
@@ -27,6 +27,11 @@ class FeedHistory(Struct):
     feed: Feed
     reports: list[int] = field(default_factory=list)
     lost: list[Gap] = field(default_factory=list)  # The outages whose loads it never told of.
+    silent_since: int = 0  # The start of an outage whose loads it may yet tell of.
+
+    def report_after(self, at: int) -> int | None:
+        place = bisect_right(self.reports, at)
+        return self.reports[place] if place < len(self.reports) else None
 
     def hear(self, times: Iterable[int]) -> None:
         for at in sorted(set(times)):
@@ -49,12 +54,17 @@ class FeedHistory(Struct):
         return now - self.heard > 2 * gaps[-2] + HOUR
 
 
-def hear(feeds: dict[Feed, FeedHistory], observed: Iterable[Observed]) -> None:
+def hear(feeds: dict[Feed, FeedHistory], observed: Sequence[Observed]) -> None:
     reports: dict[Feed, set[int]] = defaultdict(set)
     for _, one in observed:
         reports[one.feed].add(one.reported)
     for feed, times in reports.items():
         feeds.setdefault(feed, FeedHistory(feed)).hear(times)
+    for history in (history for history in feeds.values() if history.silent_since):
+        back = history.report_after(history.silent_since) or 0
+        meanwhile = range(history.silent_since + _RESOLUTION, back - _CATCHING_UP // 2)
+        if any(one.feed == history.feed and one.at in meanwhile for _, one in observed):
+            history.silent_since = 0  # It is catching up, so a load that it does not bring did not happen.
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,17 +93,19 @@ def silences(
             unheard[expected.feed, bisect_right(history.reports, expected.due.at)].append(expected)
     for (feed, place), loads in unheard.items():
         history = feeds[feed]
-        since, until = (
-            history.reports[max(place - 1, 0)],
-            next(iter(history.reports[place : place + 1]), None),
-        )
-        overdue = sum(load.late_from < (until or now) for load in loads)
-        if not place or len(loads) < FEWEST_UNHEARD or not overdue:
-            continue
-        if until is None or now < until + _CATCHING_UP:
-            found[feed].append(Silence(since, until))
-        elif len(loads) >= _FEWEST_LOST and (since, until) not in history.lost:
-            history.lost = [*history.lost[-9:], (since, until)]
+        since = history.reports[max(place - 1, 0)]
+        until = history.report_after(since)
+        if place and len(loads) >= FEWEST_UNHEARD and any(load.late_from < (until or now) for load in loads):
+            if until is None or now < until + _CATCHING_UP:
+                found[feed].append(Silence(since, until))
+            if len(loads) >= _FEWEST_LOST and (since, until) not in history.lost:
+                history.silent_since = since
     for feed, history in feeds.items():
+        if history.silent_since:
+            since, until = history.silent_since, history.report_after(history.silent_since)
+            if until and now >= until + _CATCHING_UP:
+                history.lost, history.silent_since = [*history.lost[-9:], (since, until)], 0
+            else:
+                found[feed].append(Silence(since, until))
         found[feed] += [Silence(*gap) for gap in history.lost]
     return found

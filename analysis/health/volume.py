@@ -104,7 +104,7 @@ def score(
 
 
 def _is_total(history: VolumeHistory) -> bool:
-    """Whether the table is rebuilt, for all that its counts show. The latest, which may be bad, has no say."""
+    """Whether its counts show the table to be rebuilt. The latest, which may be bad, has no say."""
     moves = sorted(later[1] - earlier[1] for earlier, later in pairwise(history.counts[-32:-1]))
     rises, falls = sum(move > 0 for move in moves), sum(move < 0 for move in moves)
     if history.step > _SLOW and len(moves) > 2:

@@ -112,8 +112,8 @@ def _entity(urn: str, **aspects: Any) -> dict[str, Any]:
 
 
 class Replay(ThreadingHTTPServer):
-    def __init__(self, catalog: Generated) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, catalog: Generated, handler: "type[ScrollHandler] | None" = None) -> None:
+        super().__init__(("127.0.0.1", 0), handler or ScrollHandler)
         self.catalog, self.edition, self.requests = catalog, 0, 0
         self.tables = [msgspec.json.encode(catalog.dataset(number)) for number in range(catalog.size)]
 
@@ -135,16 +135,14 @@ class Replay(ThreadingHTTPServer):
         return b'{"entities":[%s]%s}' % (b",".join(every[start : start + count]), cursor.encode())
 
 
-class _Handler(BaseHTTPRequestHandler):
+class ScrollHandler(BaseHTTPRequestHandler):
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
     server: Replay
 
     def do_GET(self) -> None:
         if self.path == "/change":
             self.server.change()
-        self._answer(
-            200 if self.path in ("/change", "/requests") else 404, str(self.server.requests).encode()
-        )
+        self.answer(200 if self.path in ("/change", "/requests") else 404, str(self.server.requests).encode())
 
     def do_POST(self) -> None:
         url, body = urlsplit(self.path), json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -152,17 +150,17 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests += 1
         if url.path.endswith("/scroll"):
             start, count = int(query.get("scrollId", 0)), int(query["count"])
-            self._answer(200, self.server.page(body["entities"][0], start, count))
+            self.answer(200, self.server.page(body["entities"][0], start, count))
         elif url.path.endswith("/dataset/batchGet"):
             numbers = (int(urns.qualified_name(item["urn"])[-6:]) for item in body)
-            self._answer(200, b"[%s]" % b",".join(self.server.tables[number] for number in numbers))
+            self.answer(200, b"[%s]" % b",".join(self.server.tables[number] for number in numbers))
         else:
-            self._answer(403, b'{"error": "This replay only reads."}')
+            self.answer(403, b'{"error": "This replay only reads."}')
 
     def log_message(self, *_: object) -> None:
         pass
 
-    def _answer(self, status: int, body: bytes) -> None:
+    def answer(self, status: int, body: bytes) -> None:
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))

@@ -7,6 +7,7 @@ import sys
 import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from statistics import median
 
@@ -21,7 +22,7 @@ from headwater.configuration import Configuration, Environment
 from headwater.engines import open_database
 from headwater.settings import Settings
 from headwater.subprocesses import tune_for_large_catalogs
-from headwater.wiring import Headwater
+from headwater.wiring import Headwater, wall_clock
 from ledger import migrations
 from ledger.inbox import Question
 from ledger.outbox import Address
@@ -41,7 +42,7 @@ def seconds(work: Callable[[], object], times: int = 1) -> float:
 
 
 @contextmanager
-def bot(url: str, folder: str) -> Iterator[Headwater]:
+def bot(url: str, folder: str, clock: Callable[[], datetime] = wall_clock) -> Iterator[Headwater]:
     environment = Environment.model_construct(
         slack_bot_token=SecretStr("xoxb-unused"), slack_api_url=f"{url}/no-slack/", datahub_gms_url=url
     )
@@ -49,7 +50,7 @@ def bot(url: str, folder: str) -> Iterator[Headwater]:
     configuration = Configuration(settings, environment, Path(folder))
     with open_database(configuration, create=True) as database:
         migrations.migrate(database)
-        yield Headwater(configuration, database)
+        yield Headwater(configuration, database, clock)
 
 
 def download(url: str, decoder: str) -> Figures:

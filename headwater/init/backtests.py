@@ -1,11 +1,12 @@
 """How often each watch would have alerted. To add a watch, write a function and put it in `BACKTESTS`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
@@ -23,6 +24,9 @@ from analysis.findings.finding import Finding
 from analysis.findings.traits import traits_of
 from analysis.gate import GateVerdict
 from analysis.graph.names import Names
+from analysis.health import DAY, WEEK, Fault, moment, seconds
+from analysis.health.monitor import Monitor
+from analysis.health.monitor import replay as replay_health
 from analysis.leakage.assess import assess_audit
 from analysis.leakage.audit import Auditor
 from analysis.metrics import Episode
@@ -33,14 +37,18 @@ from analysis.policy.assess import assess_exposures
 from analysis.policy.exposure import find_exposures
 from analysis.policy.facts import ExposureFacts
 from analysis.wording import count, listed
+from connectors.datahub import health as signals
 from connectors.datahub.client import DataHub
 from connectors.datahub.history import MOST_CHANGES
 from connectors.datahub.replay import RETAINED, read_versions, replay
 from connectors.dbt.variants import variants
 from headwater.cli.commands.output import working
 from headwater.configuration import Configuration
+from headwater.health import health_options, watched_tables
 from headwater.init import Backtest
 from headwater.metrics import Sources
+
+_MOST_REPLAYED = 60_000  # Loads, counts and results. A busy catalog is replayed for less than a month.
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,7 @@ class BacktestContext:
     datahub: DataHub | None = None  # None if the catalog came from files.
     earlier: Sequence[Catalog] = ()  # The catalog after each of those files but the last.
     proposed_packs: Sequence[str] = ()
+    files: Sequence[Path] = ()
 
     @property
     def catalog(self) -> Catalog:
@@ -163,6 +172,37 @@ def _of_metric(metric: Metric, now: datetime) -> Backtest:
     return Backtest(f"metric {metric.name}", (min(judged), max(judged)), cards, note)
 
 
+def health(context: BacktestContext) -> Iterator[Backtest]:
+    """Plays the loads, row counts and test results of the last month through the watch, round by round."""
+    configuration, now = context.configuration, seconds(context.now)
+    watched, options = watched_tables(configuration, context.names), health_options(configuration)
+    if not (watched.tables and options.checks):
+        raise HeadwaterError("No table in scope reaches a serving model, a dashboard or a metric.")
+    if context.datahub:
+        observed = signals.read_past(context.datahub, watched, now)
+    else:
+        observed = signals.in_files(context.files, watched, now)
+    observed.sort(key=lambda each: each[1].reported)
+    times = [one.reported for urn, one in observed if urn in watched.tables]
+    start = (
+        max(times[0] + WEEK, times[-1] - 30 * DAY, *times[-_MOST_REPLAYED - 1 : -_MOST_REPLAYED])
+        if times
+        else now
+    )
+    if not times or start >= times[-1]:
+        raise HeadwaterError("Loads, row counts and test results have been reported for less than a week.")
+    every = max(round(60 * configuration.settings.schedule.lineage_minutes), 600)
+    monitor = Monitor(watched, watched.tables, options)
+    told = [one for _, one in replay_health(monitor, observed, range(start, times[-1] + every, every))]
+    kinds = Counter(one.kind for one in told if isinstance(one, Fault))
+    notes = [
+        f"Of {count(len(watched.tables), 'watched table')}, {len(monitor.outlooks):,} have a signal.",
+        "".join(f"{number:,} for {kind}. " for kind, number in kinds.most_common()).strip(),
+        f"{count(len(told) - kinds.total(), 'notice')} of a stopped ingestion." * (len(told) > kinds.total()),
+    ]
+    yield Backtest("health", (moment(start), moment(times[-1])), kinds.total(), " ".join(filter(None, notes)))
+
+
 def policy(context: BacktestContext) -> Iterator[Backtest]:
     """Counts what the first sweep would post, which is one summary of the paths that are there already."""
     if not (rules := context.configuration.policy(context.proposed_packs)).uses:
@@ -219,6 +259,7 @@ def _digest(findings: int) -> str:
 BACKTESTS: list[Callable[[BacktestContext], Iterable[Backtest]]] = [
     changes,
     metrics,
+    health,
     policy,
     leakage,
     without_a_past,

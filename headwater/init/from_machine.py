@@ -9,8 +9,6 @@ from connectors.git import GitOptions, Repository
 from headwater.init import Proposal, Value
 from headwater.settings import Settings
 
-WRITES_SEMANTIC_MANIFEST = False  # Otherwise the setting is proposed as a comment.
-
 _PROJECT_FILE = "dbt_project.yml"
 _SEMANTIC_MANIFEST = Path("target", "semantic_manifest.json")
 
@@ -42,7 +40,7 @@ def dbt(folder: Path, settings: Settings) -> Iterator[Proposal]:
     if manifest.is_file() and not settings.dbt.model_dump().get("semantic_manifest"):
         reason = "dbt has written this file, which has the project's metrics. They run in [warehouse]."
         values = {"semantic_manifest": _relative(manifest, folder)}
-        yield Proposal("dbt", values, reason, is_sure=WRITES_SEMANTIC_MANIFEST)
+        yield Proposal("dbt", values, reason, is_sure=False)
 
 
 def _repository(project: Path, folder: Path) -> Proposal:

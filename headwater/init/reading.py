@@ -29,6 +29,7 @@ class CatalogReading:
     datahub: DataHub | None = None
     ui_url: str = ""  # Where cards would link to.
     earlier: Sequence[Catalog] = ()  # As it was after each file but the last.
+    files: Sequence[Path] = ()
 
 
 def starting_point(path: Path, is_new: bool) -> Configuration:
@@ -45,7 +46,7 @@ def starting_point(path: Path, is_new: bool) -> Configuration:
 
 def read_files(configuration: Configuration, files: Sequence[Path]) -> CatalogReading:
     *earlier, latest = CatalogSource(configuration, files).states
-    return CatalogReading(latest, listed([path.name for path in files]), earlier=earlier)
+    return CatalogReading(latest, listed([path.name for path in files]), earlier=earlier, files=files)
 
 
 def read_datahub(configuration: Configuration, url: str | None) -> CatalogReading:

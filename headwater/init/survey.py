@@ -30,8 +30,10 @@ class Survey:
 
     def backtests(self, configuration: Configuration, now: datetime) -> list[Backtest]:
         packs = [name for each in self.proposals if each.section == "policy" for name in each.values["packs"]]
-        datahub, earlier = self.reading.datahub, self.reading.earlier
-        return backtest(BacktestContext(configuration, self.names, now, datahub, earlier, packs))
+        read = self.reading
+        return backtest(
+            BacktestContext(configuration, self.names, now, read.datahub, read.earlier, packs, read.files)
+        )
 
 
 def survey(configuration: Configuration, reading: CatalogReading, is_new: bool) -> Survey:

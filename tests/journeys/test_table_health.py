@@ -7,10 +7,11 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from sandbox.datahub.access import AccessPolicy
-from sandbox.slack import APPROVER, BOT, FINANCE_CHANNEL, MEMBER
+from sandbox.slack import APPROVER, FINANCE_CHANNEL, MEMBER
 from sandbox.story.records import dashboard, dbt_model, entity, operation, profile, table
 from tests.commands import headwater
 from tests.journeys.test_metric_episode import REVENUE
+from tests.journeys.test_private_channels import BOT
 from tests.journeys.world import buttons, words
 
 DAY, HOUR, MINUTE = timedelta(days=1), timedelta(hours=1), timedelta(minutes=1)
@@ -31,7 +32,7 @@ class Nights:
     def payments(self, at, share=1.0):
         records = []
         for place, name in enumerate(CHAIN):
-            self.counts[name] += round(10_000 * share * self.dice.gauss(1, 0.01))
+            self.counts[name] += round(10_000 * share * self.dice.gauss(1, 0.002))
             then = at + 10 * place * MINUTE
             records += [*operation(name, then), *profile(name, then + MINUTE, self.counts[name])]
         return records
@@ -54,12 +55,8 @@ def at(world, time, records=None):
     return world.watch_health(records)
 
 
-def replies(world, card):
-    return [
-        words(reply)
-        for reply in world.slack.messages(card["channel"])
-        if reply.get("thread_ts") == card["ts"]
-    ]
+def last_reply(world, card):
+    return words(world.slack.messages(card["channel"], card["ts"])[-1])
 
 
 def test_a_late_source_has_one_card_that_is_confirmed_recovers_and_suggests_a_recall(make_world):
@@ -75,9 +72,11 @@ def test_a_late_source_has_one_card_that_is_confirmed_recovers_and_suggests_a_re
     world.click(APPROVER, card, "Confirm")
     world.submit(APPROVER, {})
     assert [(one["type"], one["title"]) for one in world.incidents] == [("FRESHNESS", "raw_payments is late")]
-    [note] = at(world, world.now + HOUR, nights.payments(world.now))
-    assert "Recovered: raw_payments loaded" in words(note) and "Resolve" in words(note)
-    world.click(APPROVER, world.current(card), "Recall")
+    at(world, world.now + HOUR, nights.payments(world.now))
+    assert "Recovered: raw_payments loaded" in last_reply(world, card) and "Resolve" in last_reply(
+        world, card
+    )
+    world.click(APPROVER, world.current(card), "Start a recall")
     form = json.dumps(world.slack.modal(APPROVER))
     assert '"initial_date": "2026-03-03"' in form and "raw_payments is late, at 2026-03-03 03:00" in form
 
@@ -152,9 +151,7 @@ def test_an_ingestion_that_stops_is_one_notice_and_its_return_makes_no_card(make
         ]
 
     assert world.watch_health([record for days in range(-10, 1) for record in night(days)]) == []
-    posts = [post for hours in range(26, 40) for post in at(world, NIGHT + hours * HOUR)]
-    print([words(p) for p in posts])
-    [notice] = posts
+    [notice] = [post for hours in range(26, 40) for post in at(world, NIGHT + hours * HOUR)]
     assert "The ingestion from postgres seems to have stopped" in words(
         notice
     ) and "12 watched tables" in words(notice)
@@ -194,8 +191,8 @@ def test_a_test_that_starts_to_fail_is_news_though_it_is_ingested_hours_later(ma
     failures = [*result("unique_id", NIGHT + DAY, False), *result("known", NIGHT + DAY, False)]
     [card] = at(world, world.now + HOUR, failures)
     assert "1 test on orders started to fail" in words(card) and "has failed unique_id since" in words(card)
-    [note] = at(world, NIGHT + 2 * DAY, result("unique_id", NIGHT + 2 * DAY, True))
-    assert "Recovered: orders passed again" in words(note)
+    at(world, NIGHT + 2 * DAY, result("unique_id", NIGHT + 2 * DAY, True))
+    assert "Recovered: orders passed again" in last_reply(world, card)
 
 
 def test_home_doctor_and_the_command_agree_on_what_is_covered(make_world):

@@ -28,6 +28,7 @@ from headwater.cli.commands.catalogs import CatalogSource
 from headwater.cli.commands.health import faults_in_files
 from headwater.cli.commands.output import working
 from headwater.configuration import Configuration
+from headwater.settings.dbt import ImportedMetric
 
 _LARGEST = 5
 _NO_EPISODE = "has had no episode"
@@ -63,6 +64,8 @@ def inquire(
     declared = next(
         (m for m in configuration.settings.metrics if m.name.casefold() == subject.casefold()), None
     )
+    if isinstance(declared, ImportedMetric) and declared.problem:
+        raise HeadwaterError(f"{declared.name} cannot be read. {declared.problem}")
     target = names.one(declared.asset if declared else subject)
     if url and not declared:
         raise HeadwaterError(
