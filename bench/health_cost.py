@@ -113,9 +113,7 @@ def measure(url: str, folder: str, tables: int) -> None:
     print(f"A round / that sweep, on average over a day (at most 0.5): {mean(rounds) / sweep:.2f}")
     print(f"  the median round: {median(rounds) / sweep:.2f}; the slowest: {max(rounds) / sweep:.2f}")
     print(f"  the first, which learns {_PAST_DAYS} days: {first / sweep:.0f}")
-    print(
-        f"Requests in a round: {median(calls):.0f} as a rule, {mean(calls):.0f} on average, {max(calls)} at most"
-    )
+    print(f"Requests a round: {median(calls):.0f} mostly, {mean(calls):.0f} on average, {max(calls)} at most")
 
 
 def main(tables: int = 10_000) -> None:

@@ -184,7 +184,7 @@ class _Pipeline:
         return size * (1 - is_hourly * self.daytime * math.cos((local.hour - 3) / 24 * 2 * math.pi))
 
     def _report(self, table: _Table, at: int) -> None:
-        reported = at + HOUR - at % HOUR + 4 * MINUTE if self.ingests_hourly else at + MINUTE
+        reported = at + (4 * MINUTE - at) % HOUR if self.ingests_hourly else at + MINUTE
         reported += self.dice.randrange(2 * MINUTE)
         back = next((ends for begins, ends in self.year.outages if begins <= reported < ends), None)
         if back is None:

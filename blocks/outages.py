@@ -29,7 +29,7 @@ _ENDED = {
     "unmeasured": "is being measured for proxies again",
     "cards_held": "has no cards held back any more",
     "clone_unread": "is being followed again, and what was merged meanwhile is reported now",
-    "ingestion_stopped": "is reporting again",
+    "ingestion_stopped": "is reporting again. A missed load now gets a card, or is unknown until the next",
     "metadata_unread": "is being read again",
 }
 _FLAPPING = "This keeps coming back, so its end will be told only after an hour without it."

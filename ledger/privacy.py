@@ -156,22 +156,19 @@ class Viewer:
         )
 
     def faults(self, faults: Sequence[FaultSuspect]) -> tuple[FaultSuspect, ...]:
-        """Veils each fault whose card is out of the reader's sight, or would be if it had one."""
-        if not faults:
-            return ()
-        keys = [finding_key(fault.key) for fault in faults]
-        cases = self.privacy.database.query(cases_where, tables.findings.c.key.in_(keys))
-        seen = {case.finding.key: self.may_see(case) for case in cases}
         return tuple(
-            fault if (seen[key] if key in seen else self._may_see_table(fault)) else redaction.fault(fault)
-            for key, fault in zip(keys, faults, strict=True)
+            one if self.may_see_fault(one.key, one.asset.urn, one.kind) else redaction.fault(one)
+            for one in faults
         )
 
-    def _may_see_table(self, fault: FaultSuspect) -> bool:
+    def may_see_fault(self, key: str, urn: str, kind: str) -> bool:
+        """Whether a table's fault has its card in the reader's sight, or would have if it had one."""
+        if cases := self.privacy.database.query(cases_where, tables.findings.c.key == finding_key(key)):
+            return self.may_see(cases[0])
         if self.reads_every_route or self._names is None:
             return self.reads_every_route
         catalog = self._names.graph.catalog
-        traits = replace(traits_of_metric(fault.asset.urn, catalog), kinds=frozenset({fault.kind}))
+        traits = replace(traits_of_metric(urn, catalog), kinds=frozenset({kind}))
         ratings = (replace(traits, severity=severity) for severity in Severity)
         return all(self.may_read(self.privacy.router.channel_for(rated, catalog)) for rated in ratings)
 

@@ -64,6 +64,9 @@ class _HidesAll:
     def faults(self, faults: Sequence[FaultSuspect]) -> tuple[FaultSuspect, ...]:
         return ()
 
+    def may_see_fault(self, key: str, urn: str, kind: str) -> bool:
+        return False
+
     def may_see_metric(self, name: str) -> bool:
         return False
 

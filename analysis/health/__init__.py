@@ -69,7 +69,7 @@ class AssertionResult(NamedTuple):
     at: int
     reported: int
     assertion: str
-    passed: bool
+    passed: bool | None  # None if it could not be run.
 
 
 Observation = Load | RowCount | AssertionResult
@@ -114,6 +114,7 @@ class Fault:
     rows: Rows | None = None
     is_faint: bool = False  # It is within its band, and counts only as the cause of another fault.
     is_made_up: bool = False  # A later load brought the missing rows.
+    has_moved_again: bool = False  # It ended because another fault took its place.
     tests: tuple[str, ...] = ()  # Their URNs.
     has_lapsed: bool = False  # It ended because the tests no longer run.
 

@@ -36,7 +36,7 @@ class AssertionHistory(Struct):
         else:
             self.streaks = [
                 *self.streaks[1 - _KEPT_STREAKS :],
-                Streak(result.passed, result.at, result.at, 1),
+                Streak(bool(result.passed), result.at, result.at, 1),
             ]
 
     @property

@@ -36,7 +36,10 @@ def follow(
     catalog, tables = context.graph.catalog, dict[str, Fault]()
     for follower in followers:
         tables.setdefault(follower.urn, follower)
-    listed = (Follower(catalog.ref(one.urn), _said(one)) for one in list(tables.values())[:MAX_LISTED])
+    listed = (
+        Follower(catalog.ref(one.urn), _said(one), one.key, one.kind)
+        for one in list(tables.values())[:MAX_LISTED]
+    )
     names = words.test_names(fault.tests[:MAX_LISTED], catalog)
     return replace(facts, fault=fault, tests=names, followers=tuple(listed), followers_total=len(tables))
 
@@ -70,6 +73,8 @@ def verdicts_by_table(cases: Sequence[Case[HealthFacts]]) -> dict[str, Verdicts]
         elif fault.kind is CheckKind.FRESHNESS and case.state is State.FALSE_ALARM:
             delay = int(_MARGIN * ((fault.ended or seconds(decision.at)) - fault.began))
             found[fault.urn] = replace(was, tolerated=max(was.tolerated, delay))
+        elif case.state is State.FALSE_ALARM:
+            found[fault.urn] = replace(was, harmless=(*was.harmless, fault.key))
     return found
 
 

@@ -1,14 +1,14 @@
 """Works out which fault follows from which, so that one cause makes one card."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from analysis.health import CheckKind, Fault
-
-Below = Callable[[str], frozenset[str]]  # A table, and all that are downstream of it.
+from analysis.health.history import Outlook
+from analysis.health.watched import Watched
 
 
 def first_causes(
-    faults: Sequence[Fault], below: Below, is_freshness_test: Callable[[str], bool], now: int
+    faults: Sequence[Fault], watched: Watched, outlooks: Mapping[str, Outlook], now: int
 ) -> dict[str, Fault]:
     """Maps the key of each fault that follows from another to the first fault in its chain."""
     keyed = {fault.key: fault for fault in faults}
@@ -22,11 +22,17 @@ def first_causes(
             key = direct[key]
         return key
 
+    def is_explained(cause: Fault, fault: Fault) -> bool:
+        if not _explains(cause, fault, watched.is_freshness_test, now):
+            return False
+        is_waiting = fault.kind is CheckKind.FRESHNESS and not (cause.ended or fault.ended)
+        return not is_waiting or _is_held_up(cause, fault, watched, outlooks)
+
     # The earliest goes first, so it claims what several could explain, and a cycle ends at it.
     for cause_key, cause in sorted(keyed.items(), key=lambda item: _place(item[1])):
-        for table in unexplained.keys() & below(cause.urn) if cause.is_news else ():
+        for table in unexplained.keys() & watched.below(cause.urn) if cause.is_news else ():
             for key, fault in list(unexplained[table].items()):
-                if key != first(cause_key) and _explains(cause, fault, is_freshness_test, now):
+                if key != first(cause_key) and is_explained(cause, fault):
                     direct[key] = cause_key
                     del unexplained[table][key]
             if not unexplained[table]:
@@ -73,3 +79,13 @@ def _can_follow(cause: Fault, fault: Fault, is_freshness_test: Callable[[str], b
         return cause.kind is CheckKind.FRESHNESS or (not is_same_table and cause.kind is CheckKind.VOLUME)
     # A build skips the models below a test that fails.
     return not is_same_table and cause.kind is not CheckKind.VOLUME
+
+
+def _is_held_up(cause: Fault, fault: Fault, watched: Watched, outlooks: Mapping[str, Outlook]) -> bool:
+    """Whether some path between them has stood still. A table that has loaded since holds up nothing."""
+    below, since = watched.below(cause.urn), (cause.began + max(cause.deadline, cause.began)) // 2
+
+    def stands_still(urn: str) -> bool:
+        return urn in below and (urn not in outlooks or outlooks[urn].last_load <= since)
+
+    return cause.urn in watched.catalog.ancestors(fault.urn, stands_still)

@@ -120,7 +120,9 @@ class Checker:
             return CheckState.WARMING_UP if outlook.is_learning(self.now) else CheckState.UNKNOWN
         if kind is CheckKind.VOLUME and volume and self.now <= volume.stale_at:
             return CheckState.OK if volume.rows else CheckState.WARMING_UP
-        is_tested = kind is CheckKind.TESTS and tests and (tests.passing or tests.always_failing)
+        is_tested = (
+            kind is CheckKind.TESTS and tests and (tests.passing or tests.always_failing) and not tests.broken
+        )
         return CheckState.OK if is_tested else CheckState.UNKNOWN
 
     def _fault(self, fault: Fault) -> str:
@@ -157,6 +159,8 @@ class Checker:
         said += [f"{count(tests.passing, 'test')} passed, the last at {words.when(tests.at)}"] * bool(
             tests.passing
         )
+        if broken := words.test_names(tests.broken, self.catalog):
+            said.append(f"{listed(broken)} could not be run")
         if always := words.test_names(tests.always_failing, self.catalog):
             said.append(f"No test has started to fail, but {listed(always)} has failed in every run")
         said += [f"{count(tests.lapsed, 'test')} has not run of late"] * bool(tests.lapsed)

@@ -9,7 +9,7 @@ from analysis.catalog.assets import Ref
 from analysis.evidence import Tier
 from analysis.findings import State
 from analysis.findings.facts import RoutingHints, Screen
-from analysis.health import Fault, moment, words
+from analysis.health import CheckKind, Fault, moment, words
 from analysis.incidents.facts import Candidate
 from analysis.summaries.briefing import impact_lines, suspect_lines
 
@@ -22,6 +22,8 @@ class Follower:
 
     table: Ref
     said: str  # Such as "late" or "55% short".
+    key: str
+    kind: CheckKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +46,14 @@ class HealthFacts(Candidate):
     is_feed_quiet: bool = False  # Nothing else has come from its feed since the load was due.
 
     outcomes: ClassVar[tuple[State, ...]] = (State.CONFIRMED, State.EXPECTED, State.FALSE_ALARM)
-    has_table_suspects = False
 
     @property
     def started_at(self) -> datetime:
         return moment(self.fault.began)
+
+    @property
+    def own_fault(self) -> str:
+        return self.fault.key
 
     @property
     def is_alarm(self) -> bool:
@@ -69,14 +74,21 @@ class HealthFacts(Candidate):
         if self.followers_total:
             yield f"Tables that are affected because of it: {self.followers_total}"
         if self.fault.ended:
-            yield "It has recovered since."
+            yield (
+                "It has gone wrong in another way since."
+                if self.fault.has_moved_again
+                else "It has ended since."
+            )
         yield from suspect_lines(self.suspects)
         yield from impact_lines(self.impact, None)
 
     def screened(self, screen: Screen) -> Self:
         shown = tuple(filter(screen.may_see_metric, self.metrics))
         hidden = self.hidden_metrics + len(self.metrics) - len(shown)
-        return replace(super().screened(screen), metrics=shown, hidden_metrics=hidden)
+        followers = tuple(
+            one for one in self.followers if screen.may_see_fault(one.key, one.table.urn, one.kind)
+        )
+        return replace(super().screened(screen), metrics=shown, hidden_metrics=hidden, followers=followers)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,8 +13,9 @@ from analysis.health.freshness import Expected
 
 # This many tables with no late table above them do not all miss a load by chance.
 FEWEST_UNHEARD = 3
-# If this many went missing and the feed comes back without them, it has lost them. Fewer get their cards.
-_FEWEST_LOST = 6
+# A feed that comes back without its missing loads has lost them, if they are more than one loader's, or if it
+# came back with a table that was among them. Otherwise it only had nothing to tell, and they get their cards.
+_MOST_OF_ONE_LOADER = 30
 _CATCHING_UP = HOUR
 _RESOLUTION, _KEPT = 5 * MINUTE, 5 * WEEK
 
@@ -28,6 +29,7 @@ class FeedHistory(Struct):
     reports: list[int] = field(default_factory=list)
     lost: list[Gap] = field(default_factory=list)  # The outages whose loads it never told of.
     silent_since: int = 0  # The start of an outage whose loads it may yet tell of.
+    missing: int = 0  # The most loads that were missing in that outage.
 
     def report_after(self, at: int) -> int | None:
         place = bisect_right(self.reports, at)
@@ -96,16 +98,21 @@ def silences(
         since = history.reports[max(place - 1, 0)]
         until = history.report_after(since)
         if place and len(loads) >= FEWEST_UNHEARD and any(load.late_from < (until or now) for load in loads):
+            is_settled = until is not None and now >= until + _CATCHING_UP
+            if not is_settled:
+                found[feed].append(Silence(since, until))
+            if until is None or (len(loads) > _MOST_OF_ONE_LOADER and (since, until) not in history.lost):
+                most = history.missing if history.silent_since == since else 0
+                history.silent_since, history.missing = since, max(most, len(loads))
+    for feed, history in feeds.items():
+        if since := history.silent_since:
+            until = history.report_after(since)
             if until is None or now < until + _CATCHING_UP:
                 found[feed].append(Silence(since, until))
-            if len(loads) >= _FEWEST_LOST and (since, until) not in history.lost:
-                history.silent_since = since
-    for feed, history in feeds.items():
-        if history.silent_since:
-            since, until = history.silent_since, history.report_after(history.silent_since)
-            if until and now >= until + _CATCHING_UP:
-                history.lost, history.silent_since = [*history.lost[-9:], (since, until)], 0
             else:
-                found[feed].append(Silence(since, until))
+                left = len(unheard.get((feed, bisect_right(history.reports, since)), ()))
+                if left > _MOST_OF_ONE_LOADER or left < history.missing:
+                    history.lost = [*history.lost[-9:], (since, until)]
+                history.silent_since = 0
         found[feed] += [Silence(*gap) for gap in history.lost]
     return found

@@ -24,15 +24,16 @@ class LoadHistory(Struct):
     times: list[int] = field(default_factory=list)
     reported: list[int] = field(default_factory=list)
     latest: int = 0
-    not_before: int = 0  # The earliest that the latest load can have been: the look before it, or itself.
+    # The times between which its latest sure load was. A count that falls shows none: it may be a purge.
+    sure: tuple[int, int] = (0, 0)
     failed_at: int = 0
     # For a feed that looks at the table, and so also tells when there has been no load.
     looked_at: int = 0
     look_gap: int = 0
 
-    def add(self, at: int, reported: int) -> None:
+    def add(self, at: int, reported: int, is_sure: bool = True) -> None:
         if at > self.latest:
-            self.latest, self.not_before = at, at - self.look_gap
+            self.latest, self.sure = at, (at - self.look_gap, at) if is_sure else self.sure
         place = bisect_left(self.times, at)
         if all(abs(at - near) >= _SAME_LOAD for near in self.times[max(place - 1, 0) : place + 1]):
             self.times.insert(place, at)
@@ -47,7 +48,7 @@ class LoadHistory(Struct):
         del self.times[:old], self.reported[:old]
 
 
-class Expected(Struct, frozen=True):
+class Expected(Struct, frozen=True, gc=False):
     """A table's next load."""
 
     feed: Feed
@@ -87,7 +88,7 @@ def _is_overtaken(expected: Expected, histories: Sequence[LoadHistory]) -> bool:
     """Whether another feed has seen the load that this one waits for, being slower or stopped."""
     halfway = (expected.last + expected.due.at) // 2
     return any(
-        history.latest > halfway and history.not_before > expected.last
+        history.sure[1] > halfway and history.sure[0] > expected.last
         for history in histories
         if history.feed != expected.feed
     )
@@ -108,7 +109,7 @@ def _expect(
         is_seen = history.looked_at > max(needed, history.latest)
         return Expected(history.feed, history.latest, due, 0, is_seen, is_seen, failed)
     counted = (other for other in every if other.looked_at > due.deadline and len(other.times) > 3)
-    is_confirmed = any(other.not_before < history.latest for other in counted)
+    is_confirmed = any(other.sure[0] < history.latest for other in counted)
     return Expected(history.feed, history.latest, due, _delay(history, due), True, is_confirmed, failed)
 
 
@@ -123,8 +124,11 @@ def _delay(history: LoadHistory, due: Due) -> int:
     pairs.reverse()  # Of loads at the same time of day, the latest count.
     alike = sorted(pairs, key=lambda pair: abs((pair[0] - due.at + DAY // 2) % DAY - DAY // 2) // HOUR)
     delays = sorted(delay for _, delay in alike[:8])
-    # One long delay was an outage of the ingestion.
-    return delays[-2 if len(delays) > 4 else -1]
+    # One long delay was an outage. A load at the time of the ingestion is heard of then, or the next time.
+    sometimes = sorted(delay for _, delay in pairs)[19 * len(pairs) // 20 - 1]
+    return max(
+        delays[-2 if len(delays) > 4 else -1], min(sometimes, due.step + _SAME_LOAD) * (due.step < DAY // 2)
+    )
 
 
 def late_loads(

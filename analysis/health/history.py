@@ -1,7 +1,7 @@
 """Folds what is observed of one table into its history, and sums that up as its outlook."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zlib import crc32
 
 from msgspec import Struct, field
@@ -37,12 +37,13 @@ class TableHistory(Struct):
     loads: list[LoadHistory] = field(default_factory=list)
     volumes: list[VolumeHistory] = field(default_factory=list)
     tests: dict[str, AssertionHistory] = field(default_factory=dict)
+    errors: dict[str, AssertionResult] = field(default_factory=dict)  # When each test last could not be run.
     last_seen: dict[str, str] = field(default_factory=dict)  # The count and version at each feed's last look.
     late: list[Fault] = field(default_factory=list)
     newest: dict[int, int] = field(default_factory=dict)
 
 
-class Volume(Struct, frozen=True):
+class Volume(Struct, frozen=True, gc=False):
     """The latest count, and the latest load against its band, if it has one yet."""
 
     feed: Feed
@@ -53,15 +54,16 @@ class Volume(Struct, frozen=True):
     stale_at: int
 
 
-class Tests(Struct, frozen=True):
+class Tests(Struct, frozen=True, gc=False):
     feed: Feed
     at: int
     passing: int
     always_failing: tuple[str, ...]
     lapsed: int
+    broken: tuple[str, ...] = ()  # Those that could not be run the last time.
 
 
-class Outlook(Struct, frozen=True):
+class Outlook(Struct, frozen=True, gc=False):
     """All that it takes to judge a table until more is observed of it, which is far less than its history."""
 
     expected: Expected | None = None
@@ -97,6 +99,9 @@ class Verdicts:
 
     tolerated: int = 0  # The longest delay that was a false alarm, with a margin.
     volume: tuple[Feedback, ...] = ()
+    harmless: tuple[
+        str, ...
+    ] = ()  # The keys of the failing tests that were false alarms, and explain nothing.
 
     @property
     def fingerprint(self) -> str:
@@ -128,7 +133,9 @@ def learn(
     for one in ordered:
         source = _source(one)
         history.newest[source] = max(one.at, history.newest.get(source, 0))
-        if isinstance(one, AssertionResult):
+        if isinstance(one, AssertionResult) and one.passed is None:
+            history.errors[one.assertion] = one
+        elif isinstance(one, AssertionResult):
             history.tests.setdefault(one.assertion, AssertionHistory(one.feed)).add(one)
         elif isinstance(one, Load) and not table.is_view:
             _add_load(history, one)
@@ -143,13 +150,16 @@ def learn(
     history.late = [fault for fault in history.late if _is_recent(fault, now)]
     counted = _best_counts(history.volumes) if CheckKind.VOLUME in options.checks else None
     if counted:
-        volume.score(table.urn, counted, table.is_rebuilt, options.calendar, verdicts.volume)
+        volume.score(
+            table.urn, counted, _known_loads(history), table.is_rebuilt, options.calendar, verdicts.volume
+        )
     gone = frozenset(filter(table.is_removed, history.tests))
     running = [test for urn, test in history.tests.items() if urn not in gone and test.lapses_at >= now]
+    failures = assertions.failures(table.urn, history.tests, gone, now)
     faults = (
         *history.late,
         *(counted.faults if counted else ()),
-        *assertions.failures(table.urn, history.tests, gone, now),
+        *(replace(one, is_news=False) if one.key in verdicts.harmless else one for one in failures),
     )
     from_datahub = [
         any(part.feed.signal is not Signal.WAREHOUSE for part in parts)
@@ -161,7 +171,7 @@ def learn(
         min((loads.times[0] for loads in history.loads if loads.times), default=0),
         max((loads.latest for loads in history.loads), default=0),
         _volume(counted, expected) if counted else None,
-        _tests(history.tests, gone, now) if CheckKind.TESTS in options.checks else None,
+        _tests(table, history, now) if CheckKind.TESTS in options.checks else None,
         tuple(fault for fault in faults if fault.kind in options.checks and _is_recent(fault, now)),
         min((test.lapses_at + 1 for test in running), default=NEVER),
         table.is_view,
@@ -208,9 +218,13 @@ def _add_load(history: TableHistory, load: Load) -> None:
     loads.add(load.at, load.reported)
 
 
+def _known_loads(history: TableHistory) -> list[int]:
+    """Returns the loads that are known apart from any count."""
+    return max((loads.times for loads in history.loads if not loads.looked_at), key=len, default=[])
+
+
 def _add_counts(history: TableHistory, counts: Sequence[RowCount]) -> None:
-    told = (loads.times for loads in history.loads if not loads.looked_at)
-    known = max(told, key=len, default=[])
+    known = _known_loads(history)
     for count in counts:
         counted = _counts_of(history, count.feed, count.is_partition)
         if count.at <= counted.looked_at:
@@ -225,7 +239,7 @@ def _add_counts(history: TableHistory, counts: Sequence[RowCount]) -> None:
             is_told = looks.latest > looks.looked_at
             looks.look(count.at)
             if counted.counts and history.last_seen.get(name) != seen and not is_told:
-                looks.add(count.at, count.at)
+                looks.add(count.at, count.at, count.rows >= counted.counts[-1][1])
             history.last_seen[name] = seen
         counted.add(count.at, count.rows, known or (looks.times if looks else []))
     for counted in history.volumes:
@@ -248,12 +262,19 @@ def _volume(counted: VolumeHistory, expected: Expected | None) -> Volume:
     return Volume(counted.feed, counted.looked_at, last, len(counted.counts), counted.latest, stale_at)
 
 
-def _tests(tests: dict[str, AssertionHistory], gone: frozenset[str], now: int) -> Tests | None:
-    kept = {urn: test for urn, test in tests.items() if urn not in gone}
-    if not kept:
+def _tests(table: Table, history: TableHistory, now: int) -> Tests | None:
+    kept = {urn: test for urn, test in history.tests.items() if not table.is_removed(urn)}
+    broken = {
+        urn: error
+        for urn, error in history.errors.items()
+        if error.at > max(kept[urn].streaks[-1].last if urn in kept else 0, now - WEEK)
+        if not table.is_removed(urn)
+    }
+    latest = [(test.streaks[-1].last, test.feed) for test in kept.values()]
+    if not (latest := latest or [(error.at, error.feed) for error in broken.values()]):
         return None
-    latest = max(kept.values(), key=lambda test: test.streaks[-1].last)
+    kept = {urn: test for urn, test in kept.items() if urn not in broken}
     running = {urn: test for urn, test in kept.items() if test.lapses_at >= now}
     passing = sum(test.streaks[-1].passed for test in running.values())
     always = tuple(urn for urn, test in running.items() if test.always_fails)
-    return Tests(latest.feed, latest.streaks[-1].last, passing, always, len(kept) - len(running))
+    return Tests(max(latest)[1], max(latest)[0], passing, always, len(kept) - len(running), tuple(broken))

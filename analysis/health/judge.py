@@ -1,7 +1,8 @@
 """Says, from the tables' outlooks, what is wrong at one moment and what deserves a card."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from analysis.health import DAY, HOUR, CheckKind, Fault, Feed
 from analysis.health.causes import first_causes
@@ -49,8 +50,9 @@ def judge(
     missing = {urn: _missing(urn, expected, now) for urn, expected in waiting.items()}
     past = [fault for outlook in outlooks.values() for fault in outlook.faults]
     past = [fault for fault in past if not _fell_in_an_outage(fault, feeds)]
-    late = [fault for urn, fault in missing.items() if waiting[urn].late_from < now]
-    follows = first_causes([*missing.values()], watched.below, watched.is_freshness_test, now) if late else {}
+    slowest = cache(partial(_slowest_delay, outlooks))
+    late = [fault for urn, fault in missing.items() if _is_late(waiting[urn], feeds, slowest, now)]
+    follows = first_causes([*missing.values()], watched, outlooks, now) if late else {}
     unexplained = (waiting[urn] for urn, fault in missing.items() if fault.key not in follows)
     outages = silences(feeds, [expected for expected in unexplained if expected.arrival < now], now)
     unheard = {
@@ -60,7 +62,7 @@ def judge(
         if silence.hides(expected, now)
     }
     missing = {urn: fault for urn, fault in missing.items() if urn not in unheard}
-    causes = first_causes([*missing.values(), *past], watched.below, watched.is_freshness_test, now)
+    causes = first_causes([*missing.values(), *past], watched, outlooks, now)
     late = [fault for fault in late if fault.urn in missing]
     faults = {fault.key: fault for fault in (*past, *late) if not fault.is_faint}
     blamed = (causes[key] for key in list(faults) if key in causes)
@@ -77,6 +79,24 @@ def judge(
     return Judgement(faults, causes, unheard, silent, news)
 
 
+def _is_late(
+    expected: Expected, feeds: Mapping[Feed, FeedHistory], slowest: Callable[[Feed], int], now: int
+) -> bool:
+    """A load that just misses one ingestion waits for the next, however quickly it is usually heard of."""
+    if now <= expected.late_from:
+        return False
+    due, history = expected.due, feeds.get(expected.feed)
+    has_reported = history is None or history.heard > (due.at + due.deadline) // 2
+    return has_reported or expected.is_confirmed or now > due.deadline + slowest(expected.feed)
+
+
+def _slowest_delay(outlooks: Mapping[str, Outlook], feed: Feed) -> int:
+    """Returns how long the feed takes over a load that comes at a bad time, going by all of its tables."""
+    expected = (outlook.expected for outlook in outlooks.values())
+    delays = sorted(one.delay for one in expected if one and one.feed == feed)
+    return delays[9 * len(delays) // 10]
+
+
 def _missing(urn: str, expected: Expected, now: int) -> Fault:
     """A table that stopped loading long ago is no news, and explains nothing that has just gone wrong."""
     fault = expected.fault(urn)
@@ -87,7 +107,11 @@ def _is_news(fault: Fault, now: int) -> bool:
     if fault.ended is None:
         return fault.is_news and now - fault.began < _ABANDONED + fault.patience
     # A nightly ingestion can bring a short load together with the usual ones after it.
-    return fault.kind is CheckKind.VOLUME and not fault.is_made_up and now - fault.began < DAY
+    return (
+        fault.kind is CheckKind.VOLUME
+        and not (fault.is_made_up or fault.has_moved_again)
+        and now - fault.began < DAY
+    )
 
 
 def _fell_in_an_outage(fault: Fault, feeds: Mapping[Feed, FeedHistory]) -> bool:

@@ -55,6 +55,10 @@ def next_due(times: Sequence[int], calendar: DetectorOptions) -> Due | None:
         deadline = times[-1] + max(_IRREGULAR_GAPS * int(gaps[-1]), 4 * DAY * (cycle == DAY))
         return Due(times[-1] + longest, deadline, step, longest, False) if len(loads) > 10 else None
     due = cycles.following(loads[-1])
+    # A write by hand, long before a load is due, does not take the place of that load.
+    for earlier in loads[-3:-1] if step > 2 * least_tolerance(step) else ():
+        if (awaited := cycles.following(earlier)) - loads[-1] > 2 * least_tolerance(step):
+            due = min(due, awaited)
     while due < loads[-1] + 3 * WEEK and cycles.is_day_off(due):
         due = cycles.following(due)
     # Two long gaps in a row are a new schedule, which the earlier weeks know nothing of.

@@ -26,7 +26,8 @@ _FAINTLY_SHORT, _FAINTLY_LARGE = 0.75, 1.45
 _BACK, _MAKES_UP = 0.15, 1.35
 _KEPT, _KEPT_DAYS = 60, 23
 _UNSETTLED = 16  # With no more counts than this, each new one has all of them scored anew.
-_SEASONED = 15 * DAY
+_FALLS_BY_HABIT = 3
+_SEASONED, _SETTLES = 15 * DAY, 6 * WEEK
 _SLOW, _FEWEST_SLOW, _ALIKE = 3 * DAY, 4, 1.5
 
 
@@ -80,6 +81,7 @@ class _Load(NamedTuple):
 def score(
     urn: str,
     history: VolumeHistory,
+    loads: Sequence[int],
     is_rebuilt: bool,
     calendar: DetectorOptions,
     verdicts: Sequence[Feedback],
@@ -88,15 +90,15 @@ def score(
     if len(history.counts) < 2:
         return
     options = replace(calendar, min_effect_percent=100 * (1 - SHORT), min_effect=FEWEST_ROWS)
-    is_total = is_rebuilt or history.is_partition or _is_total(history)
     kept = max(_KEPT, _KEPT_DAYS * DAY // max(history.step, HOUR))
-    del history.counts[:-kept]
+    del history.counts[: -kept * (1 if history.detector else 2)]
+    is_total = is_rebuilt or history.is_partition or _is_total(history)
     is_stale = not (history.detector and is_usable(history.detector, options))
     is_undone = any(verdict not in verdicts for verdict in history.verdicts)
     if is_stale or is_undone or is_total != history.is_total or len(history.counts) <= _UNSETTLED:
         _start_again(history, is_total)
     history.verdicts = list(verdicts)
-    _Scoring(urn, history, options, history.step).run()
+    _Scoring(urn, history, options, history.step, loads).run()
     fault = history.open_fault
     for given in (given for given in verdicts if given.verdict in (Verdict.NEW_NORMAL, Verdict.FALSE_ALARM)):
         if fault and fault.rows and given.alerted_at == moment(fault.rows.scored_at):
@@ -105,7 +107,16 @@ def score(
 
 def _is_total(history: VolumeHistory) -> bool:
     """Whether its counts show the table to be rebuilt. The latest, which may be bad, has no say."""
-    moves = sorted(later[1] - earlier[1] for earlier, later in pairwise(history.counts[-32:-1]))
+    counts, recent = history.counts[:-1], history.counts[-32:]
+    is_disturbed = any(
+        not one.is_faint and (one.ended or recent[0][0]) >= recent[0][0] for one in history.faults
+    )
+    if is_disturbed and sum(later[1] < earlier[1] for earlier, later in pairwise(recent)) < _FALLS_BY_HABIT:
+        return history.is_total  # What a fault does to the counts says nothing of the kind of table.
+    grown = [place for place in range(1, len(counts)) if counts[place][1] != counts[place - 1][1]]
+    # Loads that have all been empty of late are a fault, and no sign of another kind of table.
+    counts = counts[: grown[-1] + 1] if len(grown) > _UNSETTLED / 2 else counts
+    moves = sorted(later[1] - earlier[1] for earlier, later in pairwise(counts[-31:]))
     rises, falls = sum(move > 0 for move in moves), sum(move < 0 for move in moves)
     if history.step > _SLOW and len(moves) > 2:
         # A rebuilt table that grows can rise for months on end, but not by much the same each time.
@@ -136,6 +147,7 @@ class _Scoring:
     history: VolumeHistory
     options: DetectorOptions
     step: int
+    loads: Sequence[int]
 
     def run(self) -> None:
         history, loads = self.history, list[_Load]()
@@ -243,6 +255,11 @@ class _Scoring:
         is_long = load.at - load.since > 1.5 * self.step
         if is_long and (self.step > _SLOW or load.at - load.since > WEEK or max(earlier) > 1):
             return True
+        for counted, since in enumerate(times[:-3:-1], 1):
+            within = self.loads[bisect_right(self.loads, since) : bisect_right(self.loads, load.at)]
+            # A load came a little early, so this count saw two. A rerun would have come sooner.
+            if len(within) == counted + 1 and all(b - a > 0.75 * self.step for a, b in pairwise(within)):
+                return True
         owed = self._owed(load.before)
         return owed > 0 and rows.value <= _MAKES_UP * rows.expected + 1.1 * owed
 
@@ -264,23 +281,22 @@ class _Scoring:
         """Ends the open fault unless this load goes on with it, and opens one if the load calls for that."""
         history, fault, direction = self.history, self.history.open_fault, _direction(rows)
         was = fault.rows if fault and not fault.is_faint else None
-        if was and not was.is_total and was.value < -_BACK * was.before:
-            # The table lost rows. Usual loads on top of what is left are no recovery.
-            if load.after < (1 - _BACK) * was.before and not (is_new and direction):
-                return
-            self._close(load.at, is_made_up=not direction)
-        elif was and _takes_out_surplus(was, rows):
+        if fault is None or was is None:
+            self._close(load.at, is_made_up=history.is_total)
+        elif _is_mended(was, rows, load.after):
             self._close(load.at, is_made_up=True)
             return
-        elif (was and direction == _direction(was) and not is_new) or (
-            was and not direction and is_ongoing and not rows.low <= rows.value <= rows.high
-        ):
+        elif direction and (is_new or direction != _direction(was)):
+            history.faults[-1] = replace(fault, ended=load.at, has_moved_again=True)
+            if was.is_total:  # The detector has moved on to the bad level, and the card must not.
+                rows = replace(rows, expected=was.expected, low=was.low, high=was.high)
+        elif _goes_on(was, rows, is_ongoing) and load.at - fault.began < _SETTLES:
             return
-        self._close(load.at, is_made_up=history.is_total)
-        is_faint = not direction and abs(rows.value - rows.expected) >= FEWEST_ROWS
-        if direction or (
-            is_faint and not _FAINTLY_SHORT * rows.expected < rows.value < _FAINTLY_LARGE * rows.expected
-        ):
+        else:
+            self._close(load.at)
+            return
+        is_faint = not direction and _is_faint(rows)
+        if direction or is_faint:
             opened = Fault(self.urn, CheckKind.VOLUME, load.since, load.at, self.step * 3 // 2, history.feed)
             kept = [
                 one for one in history.faults if not one.is_faint or one.began > load.at - 2 * one.patience
@@ -299,5 +315,25 @@ def _direction(rows: Rows) -> int:
     return int(rows.value > rows.high and rows.value >= LARGE * rows.expected)
 
 
-def _takes_out_surplus(was: Rows, rows: Rows) -> bool:
-    return not was.is_total and was.value > was.high and -was.value <= rows.value < 0
+def _is_faint(rows: Rows) -> bool:
+    is_near = _FAINTLY_SHORT * rows.expected < rows.value < _FAINTLY_LARGE * rows.expected
+    return abs(rows.value - rows.expected) >= FEWEST_ROWS and not is_near
+
+
+def _has_lost_rows(rows: Rows) -> bool:
+    return not rows.is_total and rows.value < -_BACK * rows.before
+
+
+def _is_mended(was: Rows, rows: Rows, count: int) -> bool:
+    """Whether the table holds again what it should: its usual count, its lost rows, or no surplus."""
+    if was.is_total:
+        return was.low <= rows.value <= was.high
+    if _has_lost_rows(was):
+        return count >= (1 - _BACK) * was.before
+    return was.value > was.high and -was.value <= rows.value < 0
+
+
+def _goes_on(was: Rows, rows: Rows, is_ongoing: bool) -> bool:
+    """Usual loads on top of what is left of a table are no recovery."""
+    is_outside = bool(_direction(rows)) or (is_ongoing and not rows.low <= rows.value <= rows.high)
+    return was.is_total or _has_lost_rows(was) or is_outside

@@ -35,7 +35,6 @@ class Candidate(Facts):
     faults: tuple[FaultSuspect, ...] = ()  # Late loads, short loads and failing tests upstream.
 
     incident_type: ClassVar[str] = "OPERATIONAL"  # As DataHub files it.
-    has_table_suspects: ClassVar[bool] = True
 
     def ends(self, graph: Graph) -> list[PathStep]:
         """Lists where a suspect has to arrive, as far as the catalog still has those places."""
@@ -49,6 +48,11 @@ class Candidate(Facts):
     @property
     def fingerprint(self) -> str:
         """Tells one state of a metric's move from another, of which a proof says nothing."""
+        return ""
+
+    @property
+    def own_fault(self) -> str:
+        """The key of the table's fault that it is about, which is no suspect of itself."""
         return ""
 
     @property

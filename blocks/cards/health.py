@@ -114,7 +114,7 @@ class TestsCard(HealthCard[TestsFacts]):
 
 def recovery(facts: HealthFacts, can_resolve: bool) -> Json:
     hint = " Resolve, on the card, closes its incident in DataHub." if can_resolve else ""
-    return kit.notice(*_ending(facts), hint)
+    return kit.notice(*_ending(facts), hint * (not facts.fault.has_moved_again))
 
 
 def _ending(facts: HealthFacts) -> list[Part]:
@@ -128,10 +128,12 @@ def _ending(facts: HealthFacts) -> list[Part]:
             at,
             ", when they failed.",
         ]
+    if fault.has_moved_again:
+        return [kit.emoji("warning"), f" {name} has not recovered, but went wrong in another way ", at, "."]
     if fault.kind is CheckKind.VOLUME and not fault.is_made_up:
         is_short = fault.rows and fault.rows.value < fault.rows.expected
         left = "missing rows were not seen to arrive" if is_short else "extra rows were not seen to go"
-        return [kit.emoji("white_circle"), f" {name} has loaded again ", at, f", but the {left}."]
+        return [kit.emoji("white_circle"), f" {name} has loaded as expected since ", at, f", but the {left}."]
     said = {CheckKind.FRESHNESS: "loaded", CheckKind.VOLUME: "had its usual rows again"}.get(
         fault.kind, "passed again"
     )

@@ -1,5 +1,6 @@
 """Reads loads, row counts and test results from DataHub's time-series aspects, or from metadata files."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,7 +21,11 @@ from connectors.datahub.timeseries import SystemMetadata, Value
 # Enough for six monthly loads. A busy catalog's past ends sooner, at this many values of one aspect.
 LOOK_BACK, MOST_VALUES = 190 * DAY, 1_500_000
 _NO_LOAD = ("ALTER", "DROP", "DELETE")
-_UPKEEP = ("OPTIMIZE", "VACUUM", "TRUNCATE", "SET ", "UNSET ", "ADD ", "CHANGE ", "RENAME ", "GRANT", "ALTER")
+# Other custom operations are upkeep, such as OPTIMIZE, or even reads.
+_CUSTOM_LOAD = re.compile(
+    "WRITE|COPY|LOAD|INSERT|UPSERT|APPEND|MERGE|UPDATE|CREATE|REPLACE|REFRESH|SYNC|INGEST"
+)
+_PASSED = {"SUCCESS": True, "FAILURE": False, "ERROR": None}
 _LAST_MILLISECOND = 253_000_000_000_000  # Near the year 10000, where dates end.
 
 
@@ -75,7 +80,7 @@ def _operation(value: Value[_Operation], watched: Watched) -> Iterator[Observed]
     event, reported = value.event, value.timestamp_millis // 1000
     if event and event.operation_type not in _NO_LOAD:
         at = event.last_updated_timestamp // 1000
-        if 0 < at <= reported + DAY and not (event.custom_operation_type or "").upper().startswith(_UPKEEP):
+        if 0 < at <= reported + DAY and _CUSTOM_LOAD.search((event.custom_operation_type or "LOAD").upper()):
             load = Load(
                 _feed(value.urn, Signal.OPERATIONS), min(at, reported), reported, event.num_affected_rows
             )
@@ -100,9 +105,8 @@ def _run(value: Value[_Run], watched: Watched) -> Iterator[Observed]:
 
 
 def _test(value: Value[_Run], watched: Watched) -> Iterator[Observed]:
-    """A test that could not run, or is still learning, has neither passed nor failed."""
-    if value.event and (result := value.event.result) and result.type in ("SUCCESS", "FAILURE"):
-        table, passed = value.event.assertee_urn, result.type == "SUCCESS"
+    if value.event and (result := value.event.result) and result.type in _PASSED:
+        table, passed = value.event.assertee_urn, _PASSED[result.type]
         outcome = AssertionResult(_feed(table, Signal.TESTS), *_times(value), value.urn, passed)
         yield watched.catalog.node(table), outcome
 
@@ -121,7 +125,7 @@ _OF_LOADS = frozenset([CheckKind.FRESHNESS, CheckKind.VOLUME])
 ASPECTS = (
     Aspect("dataset", "operation", _Operation, _operation, _OF_LOADS, True),
     Aspect("dataProcessInstance", "dataProcessInstanceRunEvent", _Run, _run, _OF_LOADS),
-    Aspect("dataset", "datasetProfile", _Profile, _profile, _OF_LOADS),
+    Aspect("dataset", "datasetProfile", _Profile, _profile, _OF_LOADS, True),
     Aspect("assertion", "assertionRunEvent", _Run, _test, frozenset([CheckKind.TESTS])),
 )
 

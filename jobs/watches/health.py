@@ -1,9 +1,10 @@
 """Watches the tables that matter for late loads, loads of the wrong size, and tests that start to fail."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from analysis.errors import HeadwaterError
 from analysis.findings import State
@@ -44,6 +45,8 @@ class HealthWatch(Watch):
     warehouse: "Callable[[], ReplayWarehouse | None]" = lambda: None
     warehouse_seconds: float = 3600
     _watched: Watched | None = field(default=None, init=False)
+    # The outlooks as this process last stored them, under the mark that it left with them.
+    _kept: dict[str, dict[str, Outlook]] = field(default_factory=dict, init=False)
 
     name = "health"
     duty = JobPurpose(
@@ -62,7 +65,10 @@ class HealthWatch(Watch):
     def observe(self, current: Round) -> Batches:
         # After a sweep that failed, a run's tables may be unknown, and its load would be taken for missing.
         if current.snapshot.generation and not current.snapshot.error:
-            yield from _Round(self, current, self.watched(current.snapshot.names)).run()
+            kept, self._kept = self._kept, {}
+            this = _Round(self, current, self.watched(current.snapshot.names), kept)
+            yield from this.run()
+            self._kept = this.result
 
     def review(self, current: Round) -> Batches:
         for case in current.database.query(stored.in_state, State.OPEN):
@@ -70,13 +76,15 @@ class HealthWatch(Watch):
 
 
 class _Round:
-    def __init__(self, watch: HealthWatch, current: Round, watched: Watched) -> None:
+    def __init__(
+        self, watch: HealthWatch, current: Round, watched: Watched, kept: Mapping[str, dict[str, Outlook]]
+    ) -> None:
         self._watch, self._current, self._watched = watch, current, watched
         self._now, self._options = seconds(current.now), watch.options
         self._tables = watched.tables if watch.options.checks else frozenset()
         with current.database.read() as connection:
             self._progress: Progress = stored.progress(connection)
-            self._outlooks: dict[str, Outlook] = stored.outlooks(connection)
+            self._outlooks: dict[str, Outlook] = kept.get(self._progress.mark) or stored.outlooks(connection)
             dismissed = stored.in_state(connection, State.EXPECTED, State.FALSE_ALARM)
         self._verdicts, self._feeds = verdicts_by_table(dismissed), self._progress.by_feed
 
@@ -98,6 +106,7 @@ class _Round:
         if progress.reread_at.get(RECENT) != now and self._has_newly_late(judgement):
             yield from self._learn(reading.news(RECENT), ())
             judgement = self._judge()
+        progress.mark = uuid4().hex
         progress.settings, progress.read_at, progress.feeds = settings, now, list(self._feeds.values())
         yield from fault_updates(self._current, judgement, self._feeds, self._tables, self._options.checks)
         yield stopped_feeds(self._current, judgement, self._outlooks)
@@ -106,6 +115,10 @@ class _Round:
             yield [StoreRows(partial(stored.keep_coverage, found=checker.coverage(self._tables)))]
         if self._tables or dropped:
             yield [StoreRows(partial(stored.keep_progress, reached=progress))]
+
+    @property
+    def result(self) -> dict[str, dict[str, Outlook]]:
+        return {self._progress.mark: self._outlooks}
 
     def _judge(self) -> Judgement:
         return judge(self._outlooks, self._feeds, self._watched, self._now)

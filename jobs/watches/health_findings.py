@@ -7,7 +7,7 @@ from functools import partial
 
 from analysis.findings import State
 from analysis.findings.finding import Case
-from analysis.health import CheckKind, Fault, Feed, Signal, seconds, words
+from analysis.health import CheckKind, Fault, Feed, Signal, seconds
 from analysis.health.assess import assess_fault, follow, reassess, record_of
 from analysis.health.checks import silent
 from analysis.health.facts import HealthFacts
@@ -71,13 +71,7 @@ def _raised(current: Round, fault: Fault, judgement: Judgement, feeds: Mapping[F
 
 def _followed(current: Round, case: Case[HealthFacts], judgement: Judgement) -> Iterator[Update]:
     was = case.facts
-    fault, cause = judgement.faults[was.fault.key], judgement.causes.get(was.fault.key)
-    if cause and cause in judgement.news and case.state is State.OPEN and not was.fault.ended:
-        name = current.snapshot.catalog.name(cause.urn)
-        yield Withdraw(
-            case, f"it follows from another fault, which has its own card: {words.title(cause, name)}"
-        )
-        return
+    fault = judgement.faults[was.fault.key]
     followers = judgement.followers(fault)
     if fault == was.fault and len({one.urn for one in followers}) <= was.followers_total:
         return

@@ -1,7 +1,7 @@
 """Decides what a round reads of DataHub's time series, which is little more than what is new.
 
-Only an operation is dated when it arrives. A dbt run or test keeps its own time, and may be ingested the
-next day. So a round reads on from the newest value of two rounds ago, and now and then from further back.
+An operation or a profile is dated about when it arrives, but a dbt run or test may be ingested the next
+day. So a round reads on from the newest value of two rounds ago, and now and then from further back.
 """
 
 from collections.abc import Iterable
@@ -39,7 +39,7 @@ class Reading:
         due = (back for back, every in _REREADS.items() if not 0 <= self.now - done.get(back, 0) < every)
         back = max([at_least, *due])
         done |= {length: self.now for length in _REREADS if length <= back}
-        return self._read(back, min(back, 2 * HOUR))
+        return self._read(back, back if back > RECENT else min(back, 2 * HOUR))
 
     def _read(self, back: int, back_by_arrival: int) -> list[Observed]:
         progress, observed, until = self.progress, list[Observed](), 1000 * self.now + 999

@@ -30,6 +30,7 @@ _OUTLOOK, _HISTORY = msgspec.msgpack.Decoder(Outlook), msgspec.msgpack.Decoder(T
 class Progress(msgspec.Struct):
     """Times are in seconds, and the cursors, which are by aspect, in milliseconds."""
 
+    mark: str = ""  # Differs after each round, so a worker can tell whether another has had one since.
     settings: str = ""
     read_at: int = 0
     past_due_at: int = 0  # The earliest that the whole past may be read again, for tables that are new.

@@ -28,7 +28,7 @@ def test_no_value_is_lost_or_repeated_where_many_share_a_time(tmp_path, monkeypa
     records = [
         entity(table(f"t{n}"), operation={**load, "timestampMillis": at}) for n, at in enumerate(times)
     ]
-    upkeep = {**load, "timestampMillis": 7000, "operationType": "CUSTOM", "customOperationType": "OPTIMIZE"}
+    upkeep = {**load, "timestampMillis": 7000, "operationType": "CUSTOM", "customOperationType": "SELECT"}
     hub = LocalDataHub()
     assert (
         hub.load(

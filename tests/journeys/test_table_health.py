@@ -108,12 +108,14 @@ def test_a_short_load_is_the_suspect_of_a_metrics_drop_and_can_be_named_as_its_c
     assert world.entries("decision")[0]["cause_fault"].startswith("volume-")
 
 
-def test_a_fault_that_went_to_a_private_channel_is_veiled_in_why(make_world):
+def test_a_fault_that_went_to_a_private_channel_is_veiled_on_cards_and_in_why(make_world):
     world, nights = loading(make_world, routes=[{"channel": FINANCE_CHANNEL, "kinds": ["volume"]}])
     world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
     at(world, NIGHT + DAY + HOUR, nights.payments(NIGHT + DAY, 0.45))
     [card] = world.slack.messages(FINANCE_CHANNEL)
     assert "55% short" in words(card)
+    [late] = at(world, NIGHT + 2 * DAY + 5 * HOUR)
+    assert "raw_payments is late" in words(late) and "55%" not in words(late)
     answer = words(world.command("why orders", MEMBER))
     assert "raw_payments: a fault that went to a private channel" in answer and "55%" not in answer
 

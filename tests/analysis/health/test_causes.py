@@ -125,3 +125,18 @@ def test_the_tests_of_one_run_share_a_card_with_the_models_that_the_build_skippe
     assert titles(observed, NIGHT + 5 * MINUTE, NIGHT + 20 * HOUR, edges=[("t", "f")]) == [
         "2 tests on t started to fail"
     ]
+
+
+def test_the_sources_of_one_loader_get_cards_once_the_feed_shows_that_it_works():
+    observed = sources(8, PAST) + loads("mart", after(ALL, 300))
+    assert sorted(told(observed)) == ["notice", *(f"s{n} is late" for n in range(8))]
+
+
+def test_a_failing_test_does_not_explain_a_table_whose_own_upstream_was_built():
+    observed = [*runs(".....x"), *loads("middle", after(ALL, 5)), *loads("f", after(PAST, 10)), *ALIVE]
+    assert told(observed, edges=[("t", "middle"), ("middle", "f")])[1:] == ["f is late"]
+
+
+def test_a_test_that_can_no_longer_be_run_is_unknown():
+    check = states(runs(".....") + results("t", "unique", [(NIGHT + DAY, None)]), NIGHT + DAY)["tests"]
+    assert check.state == "unknown" and "could not be run" in check.summary

@@ -142,3 +142,15 @@ def test_counts_alone_show_a_load_that_did_not_come_and_nothing_once_they_stop()
 def test_a_count_that_has_grown_refutes_a_load_that_was_never_reported():
     growing = [(at + HOUR, 1000 * n) for n, at in enumerate(nights(-30, 3), 100)]
     assert titles(loads("t", nights(-30, 0)) + counts("t", growing), MONDAY, MONDAY + 3 * DAY) == []
+
+
+@pytest.mark.parametrize("hour", [11, 16, 20])
+def test_a_write_by_hand_does_not_stand_in_for_the_next_load(hour):
+    assert state([*nights(-30, 0), MONDAY - DAY + hour * HOUR], MONDAY + 9 * HOUR) == "failing"
+
+
+def test_a_count_that_only_a_purge_moves_is_no_load():
+    rows = [(at + HOUR, 90_000 + n % 3 * 50 - 3000 * max(n - 29, 0)) for n, at in enumerate(nights(-30, 3))]
+    observed = loads("t", nights(-30, 0)) + counts("t", rows)
+    assert titles(observed, MONDAY, MONDAY + 3 * DAY) == ["t is late"]
+    assert states(observed, MONDAY + 3 * DAY)["freshness"].state == "failing"

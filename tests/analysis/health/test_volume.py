@@ -101,3 +101,15 @@ def test_a_monthly_load_is_held_against_the_few_before_it():
 def test_a_count_is_warming_up_at_first_and_unknown_once_it_is_old():
     assert volume(appended({}), 5) == "warming_up"
     assert states(appended({}), TIMES[-1] + 9 * DAY)["volume"].state == "unknown"
+
+
+def test_a_table_that_goes_from_half_to_empty_and_back_to_half_has_not_recovered():
+    observed = rebuilt({39: 0.5, 40: 0.5, 41: 0, 42: 0.5})
+    assert [volume(observed, night) for night in range(39, 44)] == [*["failing"] * 4, "ok"]
+    assert "0 rows in all, expected 50," in states(observed, TIMES[41] + HOUR)["volume"].summary
+
+
+def test_loads_that_stay_empty_stay_failing():
+    observed = appended(dict.fromkeys(range(20, 45), 0))
+    assert titles(observed, TIMES[19], TIMES[-1] + HOUR, 6 * HOUR) == ["t loaded no rows"]
+    assert volume(observed, 44) == "failing"
