@@ -48,7 +48,7 @@ def _explains(cause: Fault, fault: Fault, is_freshness_test: Callable[[str], boo
     if not _can_follow(cause, fault, is_freshness_test):
         return False
     if cause.kind is CheckKind.FRESHNESS:
-        margin = (cause.deadline - cause.began) // 2
+        margin = min(cause.deadline - cause.began, cause.step) // 2
         earliest, latest = cause.began - margin, cause.began + margin
     else:
         # It went wrong at some time between two looks at it.

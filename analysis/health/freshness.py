@@ -65,7 +65,9 @@ class Expected(Struct, frozen=True, gc=False):
 
     @property
     def awaited_from(self) -> int:
-        return self.arrival - (self.due.deadline - self.due.at) // 2
+        """From when other tables may be waiting for it. None waits for one that keeps to no times."""
+        due = self.due
+        return self.arrival - min(due.deadline - due.at, due.step) // 2 if due.is_regular else self.late_from
 
     @property
     def late_from(self) -> int:

@@ -23,7 +23,7 @@ from analysis.metrics.regions import holidays_in, region_of
 _CYCLES = 4
 _SLOW = 10 * DAY
 _SOONEST = 30 * MINUTE  # No table is expected to load again sooner than this.
-_SPREADS = 4  # The tolerance, in multiples of the error that four in five past loads stayed within.
+_SPREADS = 5  # The tolerance, in multiples of the error that seven in ten past loads stayed within.
 _IRREGULAR_GAPS = 3
 _SATURDAY, _SUNDAY, _MONDAY = 5, 6, 0
 
@@ -51,7 +51,7 @@ def next_due(times: Sequence[int], calendar: DetectorOptions) -> Due | None:
         return None
     cycles = _Cycles(loads, cycle, step, calendar)
     spread, habit = cycles.errors()
-    if spread > max(step / 3, _SOONEST / 2):
+    if spread > max(step / 4, _SOONEST / 2):
         deadline = times[-1] + max(_IRREGULAR_GAPS * int(gaps[-1]), 4 * DAY * (cycle == DAY))
         return Due(times[-1] + longest, deadline, step, longest, False) if len(loads) > 10 else None
     due = cycles.following(loads[-1])
@@ -118,7 +118,7 @@ class _Cycles:
             counts[place] = not any(self._has_day_off(start - back, end - back) for back in (0, cycle))
         if counts.any():
             by_clock, by_interval = by_clock[counts], by_interval[counts]
-        spread = min(np.sort(abs(errors))[4 * (len(errors) - 1) // 5] for errors in (by_clock, by_interval))
+        spread = min(np.sort(abs(errors))[7 * (len(errors) - 1) // 10] for errors in (by_clock, by_interval))
         delays = np.minimum(by_clock, by_interval)
         delays = np.sort(delays[delays < 0.6 * step])
         return float(spread), float(delays[-2]) if len(delays) > 1 else 0.0
@@ -165,7 +165,7 @@ class _Cycles:
             return None
         # A load that came much later than it used to may have been moved, and the next one with it.
         # One that came soon after another is only an extra one.
-        moved = (then - loads[nearest]) * (loads[-1] - loads[-2] > 0.8 * self._step)
+        moved = (then - loads[nearest]) * (last == loads[-1] > loads[-2] + 0.8 * self._step)
         is_moved = least_tolerance(loads[following] - loads[nearest]) < 2 * moved <= 1.2 * self._step
         return loads[following] + shift + moved * is_moved
 
