@@ -10,6 +10,7 @@ from analysis.evidence import Tier
 from analysis.findings import State
 from analysis.findings.facts import RoutingHints, Screen
 from analysis.health import CheckKind, Fault, moment, words
+from analysis.health.suspects import KnownFault
 from analysis.incidents.facts import Candidate
 from analysis.summaries.briefing import impact_lines, suspect_lines
 
@@ -51,9 +52,11 @@ class HealthFacts(Candidate):
     def started_at(self) -> datetime:
         return moment(self.fault.began)
 
-    @property
-    def own_fault(self) -> str:
-        return self.fault.key
+    def may_follow(self, known: KnownFault) -> bool:
+        """Only one that began first can. What went wrong later on the same table is no cause."""
+        own, other = self.fault, known.fault
+        begins_by = other.began if other.urn == own.urn else other.last_good
+        return own.key not in (other.key, known.follows) and begins_by < own.began
 
     @property
     def is_alarm(self) -> bool:

@@ -18,9 +18,6 @@ class KnownFault:
     fault: Fault
     follows: str = ""  # The key of the fault that caused it, if one did.
 
-    def is_apart_from(self, key: str) -> bool:
-        return key not in (self.fault.key, self.follows)
-
 
 @dataclass(frozen=True, slots=True)
 class FaultSuspect:

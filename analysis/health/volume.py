@@ -14,16 +14,13 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct, field
 
-from analysis.health import DAY, HOUR, MINUTE, WEEK, CheckKind, Fault, Feed, Rows, moment, seconds
+from analysis.health import DAY, HOUR, MINUTE, WEEK, CheckKind, Fault, Feed, Rows, moment, seconds, sizes
+from analysis.health.sizes import FEWEST_ROWS, LARGE, SHORT
 from analysis.metrics import DetectorOptions, Feedback, Point, Reading, Verdict
 from analysis.metrics.detector import advance
 from analysis.metrics.state import is_usable
 
-# Thousands of tables are watched, so a load must be outside its band and also this far from what is expected.
-SHORT, LARGE, FEWEST_ROWS = 0.68, 1.6, 10
-# A load this far off is no fault, unless a table that is built from it has one.
-_FAINTLY_SHORT, _FAINTLY_LARGE = 0.75, 1.45
-_BACK, _MAKES_UP = 0.15, 1.35
+_MAKES_UP = 1.35
 _KEPT, _KEPT_DAYS = 60, 23
 _UNSETTLED = 16  # With no more counts than this, each new one has all of them scored anew.
 _FALLS_BY_HABIT = 3
@@ -189,9 +186,7 @@ class _Scoring:
             return
         history = self.history
         scored = advance(history.detector, [load.reading for load in loads], self.options, history.verdicts)
-        is_usual = all(
-            not p.expected or _FAINTLY_SHORT < p.value / p.expected < _FAINTLY_LARGE for p in scored.points
-        )
+        is_usual = all(not p.expected or sizes.is_near(p.value, p.expected) for p in scored.points)
         is_plain = is_usual and not (scored.episodes or history.open_fault or self.step > _SLOW)
         if len(loads) > 1 and not is_plain:
             self._score(loads[: len(loads) // 2])
@@ -199,7 +194,7 @@ class _Scoring:
             return
         load, state = loads[-1], scored.state
         rows = self._against_band(load, scored.points[-1])
-        if rows and not history.is_total and _direction(rows) > 0 and self._catches_up(load, rows):
+        if rows and not history.is_total and sizes.direction(rows) > 0 and self._catches_up(load, rows):
             usual = [load.reading._replace(value=rows.expected)]
             state = advance(history.detector, usual, self.options, history.verdicts).state
             self._close(load.at, is_made_up=True)
@@ -217,7 +212,7 @@ class _Scoring:
                 return None  # Its weekends have not been seen twice.
             low, high = point.low, point.high
             recent = self._counts_before(load, 14) if history.is_total else []
-            if recent and min(recent) > (1 - 2 * _BACK) * max(recent):
+            if recent and min(recent) > (1 - 2 * sizes.STEADY) * max(recent):
                 # A count that no weekend moves is not halved by a holiday either.
                 low, high = max(low, SHORT * min(recent)), min(high, LARGE * max(recent))
             return Rows(
@@ -279,23 +274,23 @@ class _Scoring:
 
     def _follow(self, load: _Load, rows: Rows, is_ongoing: bool, is_new: bool) -> None:
         """Ends the open fault unless this load goes on with it, and opens one if the load calls for that."""
-        history, fault, direction = self.history, self.history.open_fault, _direction(rows)
+        history, fault, direction = self.history, self.history.open_fault, sizes.direction(rows)
         was = fault.rows if fault and not fault.is_faint else None
         if fault is None or was is None:
             self._close(load.at, is_made_up=history.is_total)
-        elif _is_mended(was, rows, load.after):
+        elif sizes.is_mended(was, rows, load.after):
             self._close(load.at, is_made_up=True)
             return
-        elif direction and (is_new or direction != _direction(was)):
+        elif direction and (is_new or direction != sizes.direction(was)):
             history.faults[-1] = replace(fault, ended=load.at, has_moved_again=True)
             if was.is_total:  # The detector has moved on to the bad level, and the card must not.
                 rows = replace(rows, expected=was.expected, low=was.low, high=was.high)
-        elif _goes_on(was, rows, is_ongoing) and load.at - fault.began < _SETTLES:
+        elif sizes.goes_on(was, rows, is_ongoing) and load.at - fault.began < _SETTLES:
             return
         else:
             self._close(load.at)
             return
-        is_faint = not direction and _is_faint(rows)
+        is_faint = not direction and sizes.is_faint(rows)
         if direction or is_faint:
             opened = Fault(self.urn, CheckKind.VOLUME, load.since, load.at, self.step * 3 // 2, history.feed)
             kept = [
@@ -306,34 +301,3 @@ class _Scoring:
     def _close(self, at: int, is_made_up: bool = False) -> None:
         if fault := self.history.open_fault:
             self.history.faults[-1] = replace(fault, ended=at, is_made_up=is_made_up)
-
-
-def _direction(rows: Rows) -> int:
-    """Returns -1 for a load that is short, 1 for one that is too large, and otherwise 0."""
-    if rows.value < rows.low and rows.value <= SHORT * rows.expected:
-        return -1
-    return int(rows.value > rows.high and rows.value >= LARGE * rows.expected)
-
-
-def _is_faint(rows: Rows) -> bool:
-    is_near = _FAINTLY_SHORT * rows.expected < rows.value < _FAINTLY_LARGE * rows.expected
-    return abs(rows.value - rows.expected) >= FEWEST_ROWS and not is_near
-
-
-def _has_lost_rows(rows: Rows) -> bool:
-    return not rows.is_total and rows.value < -_BACK * rows.before
-
-
-def _is_mended(was: Rows, rows: Rows, count: int) -> bool:
-    """Whether the table holds again what it should: its usual count, its lost rows, or no surplus."""
-    if was.is_total:
-        return was.low <= rows.value <= was.high
-    if _has_lost_rows(was):
-        return count >= (1 - _BACK) * was.before
-    return was.value > was.high and -was.value <= rows.value < 0
-
-
-def _goes_on(was: Rows, rows: Rows, is_ongoing: bool) -> bool:
-    """Usual loads on top of what is left of a table are no recovery."""
-    is_outside = bool(_direction(rows)) or (is_ongoing and not rows.low <= rows.value <= rows.high)
-    return was.is_total or _has_lost_rows(was) or is_outside

@@ -70,7 +70,7 @@ def place(
     inputs = metric.inputs(context.names, target.urn) if metric else ()
     facts = replace(facts, asset=catalog.ref(target.urn), column=target.column, inputs=inputs)
     suspects = rank(graph, facts.ends(graph), context.precedent, facts.window)
-    faults = [one for one in context.faults if not facts.own_fault or one.is_apart_from(facts.own_fault)]
+    faults = list(filter(facts.may_follow, context.faults))
     proof = facts.proof if facts.proof and facts.proof.subject == facts.fingerprint else None
     failed = f"The last sweep failed, so a change may be missing. {context.sweep_error}"
     unseen = () if suspects else unseen_upstream(catalog, target.urn, context.in_clone, NOT_FOLLOWED)

@@ -13,7 +13,7 @@ from analysis.findings.facts import NO_ASSET, Facts, PlanOptions, RoutingHints, 
 from analysis.findings.plans import LinkCard, Step
 from analysis.graph import Graph
 from analysis.graph.impact import Impact
-from analysis.health.suspects import FaultSuspect
+from analysis.health.suspects import FaultSuspect, KnownFault
 from analysis.incidents.suspects import Suspect, SuspectWindow
 from analysis.measuring import Proof
 
@@ -50,10 +50,9 @@ class Candidate(Facts):
         """Tells one state of a metric's move from another, of which a proof says nothing."""
         return ""
 
-    @property
-    def own_fault(self) -> str:
-        """The key of the table's fault that it is about, which is no suspect of itself."""
-        return ""
+    def may_follow(self, known: KnownFault) -> bool:
+        """Whether a table's fault can be among its suspects, if it lies upstream and came in time."""
+        return True
 
     @property
     def move(self) -> str:
