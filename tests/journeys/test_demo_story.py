@@ -110,7 +110,7 @@ def test_a_late_source_makes_one_card_and_its_short_load_another(demo):
     )
     keep(late, "late")
     panel.get_by_role("button", name="Load a part").click()
-    short = cards.filter(has_text=re.compile("raw_shipments was 5\\d% short"))
+    short = cards.filter(has_text="raw_shipments was 55% short")
     expect(short).to_contain_text("the normal band is")
     expect(late).to_contain_text("Recovered: raw_shipments loaded")
     keep(short, "short")

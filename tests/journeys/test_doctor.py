@@ -24,6 +24,8 @@ from sandbox.slack import (
     SECOND_APPROVER,
     LocalSlack,
 )
+from sandbox.story.records import operation, profile
+from tests.journeys.test_table_health import result
 
 READS = {"auth.test", "apps.connections.open", "blocks.validate", "conversations.info"}
 READS |= {"users.info", "users.list", "usergroups.list"}
@@ -51,6 +53,8 @@ def team(make_world, monkeypatch, capsys):
 
 def test_a_sound_setup_is_clear_and_nothing_is_written_posted_or_made(team):
     world, examine = team
+    lately = datetime.now(UTC) - timedelta(hours=1)
+    world.load([*operation("orders", lately), *profile("orders", lately, 9), *result("unique", lately, True)])
     environment = {
         "openai_base_url": world.enter_context(serve(LocalLanguageModel("yes").app)) + "/v1",
         "slack_app_token": SecretStr(world.slack.app_token),
@@ -93,6 +97,7 @@ def test_every_fault_is_named_with_its_fix_in_one_run(team):
         "Owners and fallbacks": ("warning", "U0NOBODY"),
         "DataHub events": ("warning", "GET_METADATA_CHANGE_LOG_EVENTS"),
         "Database": ("ok", "current"),
+        "Table health": ("warning", "nothing for freshness, volume and tests"),
         "Metric revenue": ("failed", "Did you mean"),
         "Metric lost": ("failed", "lost.csv"),
         "dbt clone": ("failed", "no-clone"),
