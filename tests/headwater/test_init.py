@@ -22,7 +22,9 @@ from sandbox.story.hiring import Hiring
 from sandbox.story.lending import Lending
 from sandbox.story.records import entity, save
 from sandbox.story.records import model as model_urn
+from sandbox.story.shop import Shop
 from tests.catalogs import graph, model, t, table
+from tests.journeys.test_table_health import Nights
 from tests.journeys.world import World
 from tests.repositories import Repo
 
@@ -77,6 +79,18 @@ def test_what_has_no_past_is_not_a_zero(run):
     assert "changes: cannot be replayed\n    No file has a later version" in run(
         Hiring().catalog(), as_json=False
     )
+
+
+@pytest.mark.parametrize(("missed", "short", "expected"), [((), (), 0), ((9,), (), 1), ((9,), (4,), 2)])
+def test_the_backtest_of_health_counts_one_card_for_each_cause(run, tmp_path, missed, short, expected):
+    nights, last = Nights(), datetime.now(UTC) - timedelta(hours=1)
+    loads = (
+        nights.payments(last - timedelta(days=ago), 0.45 if ago in short else 1)
+        for ago in range(60, -1, -1)
+        if ago not in missed
+    )
+    records = [*Shop(tmp_path / "shop.db").catalog(), *(record for load in loads for record in load)]
+    assert cards(run(records))["health"] == expected
 
 
 def test_packs_are_left_to_a_person_and_backtested_with_leakage(run, tmp_path):
