@@ -33,12 +33,13 @@ def follow(
     facts: HealthFacts, fault: Fault, followers: Sequence[Fault], context: AssessmentContext
 ) -> HealthFacts:
     """Brings the fault up to date, with each table that has had one because of it."""
-    catalog, tables = context.graph.catalog, dict[str, Fault]()
+    catalog, tables = context.graph.catalog, dict[str, dict[CheckKind, Fault]]()
     for follower in followers:
-        tables.setdefault(follower.urn, follower)
+        tables.setdefault(follower.urn, {}).setdefault(follower.kind, follower)
     listed = (
         Follower(catalog.ref(one.urn), _said(one), one.key, one.kind)
-        for one in list(tables.values())[:MAX_LISTED]
+        for kinds in list(tables.values())[:MAX_LISTED]
+        for one in kinds.values()
     )
     names = words.test_names(fault.tests[:MAX_LISTED], catalog)
     return replace(facts, fault=fault, tests=names, followers=tuple(listed), followers_total=len(tables))

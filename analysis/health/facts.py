@@ -1,6 +1,6 @@
 """What is known of a table that is late, had a load of the wrong size, or has tests that started to fail."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import ClassVar, Literal, Self
@@ -57,6 +57,13 @@ class HealthFacts(Candidate):
         own, other = self.fault, known.fault
         begins_by = other.began if other.urn == own.urn else other.last_good
         return own.key not in (other.key, known.follows) and begins_by < own.began
+
+    def has_told_of(self, followers: Sequence[Fault]) -> bool:
+        """Whether it counts each of their tables, and has every kind of fault of those that it lists."""
+        told = {(one.table.urn, one.kind) for one in self.followers}
+        listed = {urn for urn, _ in told}
+        is_counted = len({one.urn for one in followers}) <= self.followers_total
+        return is_counted and all((one.urn, one.kind) in told for one in followers if one.urn in listed)
 
     @property
     def is_alarm(self) -> bool:

@@ -1,6 +1,7 @@
 """The cards of a late table, of a load of the wrong size and of failing tests, and their notes."""
 
 from abc import abstractmethod
+from itertools import groupby
 from typing import TypeVar
 
 from analysis.evidence import Tier
@@ -41,9 +42,10 @@ class HealthCard(CandidateCard[SomeHealthFacts]):
             lines.append(kit.line(*_ending(facts)))
         lines.append(evidence.label(Tier.MEASURED, f"{self.basis(facts)}{_record(facts)}"))
         if facts.followers:
+            tables = groupby(facts.followers, lambda one: one.table)
+            said = [(table, ", ".join(one.said for one in faults)) for table, faults in tables]
             shown: list[list[Part]] = [
-                [self.links.to(one.table), f" ({one.said})" * (one.said != "late")]
-                for one in facts.followers[:max_items]
+                [self.links.to(table), f" ({what})" * (what != "late")] for table, what in said[:max_items]
             ]
             heading = kit.bold(f"{self.followers_heading}: ")
             lines.append(kit.line(heading, *impact.names(shown, facts.followers_total)))

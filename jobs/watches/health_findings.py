@@ -73,7 +73,7 @@ def _followed(current: Round, case: Case[HealthFacts], judgement: Judgement) -> 
     was = case.facts
     fault = judgement.faults[was.fault.key]
     followers = judgement.followers(fault)
-    if fault == was.fault and len({one.urn for one in followers}) <= was.followers_total:
+    if fault == was.fault and was.has_told_of(followers):
         return
     facts = follow(was, fault, followers, current.context)
     if case.state is State.OPEN:

@@ -197,6 +197,14 @@ def test_a_test_that_starts_to_fail_is_news_though_it_is_ingested_hours_later(ma
     assert "Recovered: orders passed again" in last_reply(world, card)
 
 
+def test_a_test_that_fails_after_a_short_load_is_told_on_the_loads_card(make_world):
+    world, nights = loading(make_world)
+    world.watch_health([record for n in range(7) for record in result("unique_id", NIGHT - n * DAY, True)])
+    [card] = at(world, NIGHT + DAY + HOUR, nights.payments(NIGHT + DAY, 0.45))
+    assert at(world, world.now + HOUR, result("unique_id", world.now, False)) == []
+    assert "orders (55% short, failing tests)" in words(world.current(card))
+
+
 def test_home_doctor_and_the_command_agree_on_what_is_covered(make_world):
     world = make_world()
     world.now = datetime.now(UTC) - 20 * MINUTE
