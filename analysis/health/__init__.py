@@ -14,6 +14,7 @@ from typing import NamedTuple
 from analysis.metrics import DetectorOptions
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
+ABANDONED = 14 * DAY  # A table that has been late for longer than this is no news.
 
 
 class CheckKind(StrEnum):

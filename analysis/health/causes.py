@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from analysis.health import CheckKind, Fault
+from analysis.health import ABANDONED, CheckKind, Fault, sizes
 from analysis.health.history import Outlook
 from analysis.health.watched import Watched
 
@@ -30,7 +30,8 @@ def first_causes(
 
     # The earliest goes first, so it claims what several could explain, and a cycle ends at it.
     for cause_key, cause in sorted(keyed.items(), key=lambda item: _place(item[1])):
-        for table in unexplained.keys() & watched.below(cause.urn) if cause.is_news else ():
+        can_explain = cause.is_news or cause.kind is CheckKind.FRESHNESS
+        for table in unexplained.keys() & watched.below(cause.urn) if can_explain else ():
             for key, fault in list(unexplained[table].items()):
                 if key != first(cause_key) and is_explained(cause, fault):
                     direct[key] = cause_key
@@ -46,6 +47,12 @@ def _place(fault: Fault) -> tuple[int, bool, str]:
 
 def _explains(cause: Fault, fault: Fault, is_freshness_test: Callable[[str], bool], now: int) -> bool:
     if not _can_follow(cause, fault, is_freshness_test):
+        return False
+    # A table that stopped loading long ago still explains what went wrong then, but nothing since.
+    if not cause.is_news and fault.began > cause.deadline + ABANDONED:
+        return False
+    # A load that is only a little short is not why another is empty.
+    if cause.is_faint and not (cause.rows and fault.rows and sizes.is_alike(cause.rows, fault.rows)):
         return False
     if cause.kind is CheckKind.FRESHNESS:
         margin = min(cause.deadline - cause.began, cause.step) // 2

@@ -80,8 +80,9 @@ class Silence:
             return False
         if self.until is None:
             return True
-        resumed = self.until + expected.due.longest + expected.late_from - expected.due.at
-        return expected.due.at < self.until and now < resumed
+        due = expected.due
+        holiday = DAY * (due.longest > due.step + DAY // 2)  # A table that rests at weekends may rest longer.
+        return due.at < self.until and now < self.until + due.longest + holiday + expected.late_from - due.at
 
 
 def silences(

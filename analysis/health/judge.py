@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from analysis.health import DAY, HOUR, CheckKind, Fault, Feed
+from analysis.health import ABANDONED, DAY, HOUR, CheckKind, Fault, Feed
 from analysis.health.causes import first_causes
 from analysis.health.feeds import FEWEST_UNHEARD, FeedHistory, Silence, silences
 from analysis.health.freshness import Expected
@@ -12,7 +12,6 @@ from analysis.health.history import Outlook
 from analysis.health.suspects import KnownFault
 from analysis.health.watched import Watched
 
-_ABANDONED = 14 * DAY
 _LONGEST_HOLD = 3 * HOUR
 
 
@@ -98,14 +97,14 @@ def _slowest_delay(outlooks: Mapping[str, Outlook], feed: Feed) -> int:
 
 
 def _missing(urn: str, expected: Expected, now: int) -> Fault:
-    """A table that stopped loading long ago is no news, and explains nothing that has just gone wrong."""
+    """A table that stopped loading long ago is no news."""
     fault = expected.fault(urn)
-    return replace(fault, is_news=False) if now - expected.late_from > _ABANDONED else fault
+    return replace(fault, is_news=False) if now - expected.late_from > ABANDONED else fault
 
 
 def _is_news(fault: Fault, now: int) -> bool:
     if fault.ended is None:
-        return fault.is_news and now - fault.began < _ABANDONED + fault.patience
+        return fault.is_news and now - fault.began < ABANDONED + fault.patience
     # A nightly ingestion can bring a short load together with the usual ones after it.
     return (
         fault.kind is CheckKind.VOLUME
@@ -130,10 +129,15 @@ def _waits_for_feed(
     expected, history = outlooks[fault.urn].expected, feeds.get(fault.feed)
     if not (expected and history) or expected.is_confirmed or history.heard > fault.began:
         return False
-    until, below = expected.late_from + min(fault.step // 4, _LONGEST_HOLD), watched.below(fault.urn)
+    below = watched.below(fault.urn)
     others = (outlook.expected for urn, outlook in outlooks.items() if urn not in below)
-    soon = sum(bool(one and one.feed == fault.feed and history.heard < one.arrival < until) for one in others)
-    return now < until and soon >= FEWEST_UNHEARD - 1
+    arrivals = [
+        one.arrival for one in others if one and one.feed == fault.feed and history.heard < one.arrival
+    ]
+    # With an unrelated table unheard of too, the feed is the likelier cause, and worth a longer wait.
+    is_suspect = any(arrival < now for arrival in arrivals)
+    until = expected.late_from + (_LONGEST_HOLD if is_suspect else min(fault.step // 4, _LONGEST_HOLD))
+    return now < until and sum(arrival < until for arrival in arrivals) >= FEWEST_UNHEARD - 1
 
 
 def _is_relied_on(feed: Feed, outlooks: Mapping[str, Outlook], late: list[Fault]) -> bool:

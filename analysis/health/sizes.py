@@ -24,6 +24,11 @@ def is_near(value: float, expected: float) -> bool:
     return _FAINTLY_SHORT * expected < value < _FAINTLY_LARGE * expected
 
 
+def is_alike(one: Rows, other: Rows) -> bool:
+    """Whether two loads are off by much the same share."""
+    return is_near(other.value * one.expected, one.value * other.expected)
+
+
 def _has_lost_rows(rows: Rows) -> bool:
     return not rows.is_total and rows.value < -STEADY * rows.before
 

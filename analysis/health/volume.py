@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -215,6 +216,10 @@ class _Scoring:
             if recent and min(recent) > (1 - 2 * sizes.STEADY) * max(recent):
                 # A count that no weekend moves is not halved by a holiday either.
                 low, high = max(low, SHORT * min(recent)), min(high, LARGE * max(recent))
+            if not history.is_total and point.expected < FEWEST_ROWS:
+                # A load of an ordinary size is no fault for coming at a time that is usually idle.
+                moves = (later - earlier for earlier, later in pairwise(self._counts_before(load, _KEPT)))
+                high = max(high, LARGE * median([move for move in moves if move > 0] or [0]))
             return Rows(
                 value, round(point.expected), round(low), round(max(high, LARGE * point.expected)), *about
             )

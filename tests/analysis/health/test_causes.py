@@ -61,6 +61,18 @@ def test_a_source_too_noisy_to_alert_is_still_named_when_the_tables_built_from_i
     assert title.startswith("t was")
 
 
+def test_a_source_that_is_a_little_short_is_not_blamed_for_an_empty_load():
+    source, follower = growing("t", 0.7, 0, spread=0.12), growing("f", 0.01, 10)
+    assert told([*source, *follower], edges=[("t", "f")]) == ["f was 99% short"]
+
+
+def test_a_source_that_stays_dead_for_weeks_gives_its_empty_followers_no_cards():
+    times = after([*PAST, *(NIGHT + n * DAY for n in range(20))], 30)
+    sizes = accumulate([10_000] * len(PAST) + [0] * 20)
+    follower = [*loads("f", times), *counts("f", zip(times, sizes, strict=True))]
+    assert told([*loads("t", PAST), *follower], 18, edges=[("t", "f")]) == ["t is late"]
+
+
 def test_a_late_load_that_then_comes_short_is_a_second_card():
     times = [*PAST, NIGHT + 6 * HOUR]
     sizes = accumulate([10_000] * len(PAST) + [4_000])
@@ -78,6 +90,18 @@ def test_a_feed_that_stops_and_loses_a_night_is_one_notice(number):
     assert told(observed, 3) == ["notice"]
     check = states(observed, NIGHT + 20 * HOUR, "s0")["freshness"]
     assert check.state == "unknown" and "No operations came from snowflake since" in check.summary
+
+
+def test_a_lost_fridays_load_is_not_late_after_a_holiday_monday():
+    friday = time("2026-05-22T22:00")  # Memorial Day follows.
+    days = [friday + n * DAY for n in range(-35, 7) if (4 + n) % 7 < 5 and n not in (0, 3)]
+    other = loads("other", [at for at in range(days[0], days[-1], HOUR) if not 0 <= at - friday < 9 * HOUR])
+    assert titles([*sources(6, days), *other], friday - DAY, friday + 5 * DAY) == ["notice"]
+
+
+def test_hourly_tables_wait_for_a_third_to_show_that_their_feed_has_stopped():
+    hours = range(PAST[0], NIGHT, HOUR)
+    assert told([*sources(2, hours), *loads("t", after(PAST, 100))]) == ["notice"]
 
 
 def test_a_feed_that_catches_up_shows_the_one_load_that_really_did_not_happen():

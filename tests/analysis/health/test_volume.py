@@ -113,3 +113,12 @@ def test_loads_that_stay_empty_stay_failing():
     observed = appended(dict.fromkeys(range(20, 45), 0))
     assert titles(observed, TIMES[19], TIMES[-1] + HOUR, 6 * HOUR) == ["t loaded no rows"]
     assert volume(observed, 44) == "failing"
+
+
+@pytest.mark.parametrize(("rows", "cards"), [(500, 0), (5_000, 1)])
+def test_a_load_at_an_idle_hour_is_a_fault_only_if_it_is_large_for_any_hour(rows, cards):
+    end = time("2026-04-07T05:00")
+    times = range(end - 28 * DAY, end + 1, HOUR)
+    sizes = [500 + at // HOUR % 7 if 12 <= at // HOUR % 24 < 22 else 0 for at in times[:-1]] + [rows]
+    observed = [*loads("t", times), *counts("t", zip(times, accumulate(sizes), strict=True))]
+    assert len(titles(observed, end - HOUR, end + HOUR // 2)) == cards
