@@ -15,7 +15,7 @@ from analysis.health.watched import Watched
 from analysis.metrics import DetectorOptions
 from bench.health_year import SHARES, START, ZONE, Planted, Year, simulate
 
-SEED = 2101  # Seeds under 100 were used in tuning.
+SEED = 2201  # Seeds under 100 were used in tuning.
 _WINDOW = 30
 
 

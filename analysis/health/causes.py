@@ -51,8 +51,7 @@ def _explains(cause: Fault, fault: Fault, is_freshness_test: Callable[[str], boo
     # A table that stopped loading long ago still explains what went wrong then, but nothing since.
     if not cause.is_news and fault.began > cause.deadline + ABANDONED:
         return False
-    # A load that is only a little short is not why another is empty.
-    if cause.is_faint and not (cause.rows and fault.rows and sizes.is_alike(cause.rows, fault.rows)):
+    if cause.is_faint and not _shows_in(cause, fault):
         return False
     if cause.kind is CheckKind.FRESHNESS:
         margin = min(cause.deadline - cause.began, cause.step) // 2
@@ -74,6 +73,12 @@ def _explains(cause: Fault, fault: Fault, is_freshness_test: Callable[[str], boo
         return False
     has_outlasted = (fault.ended or now) > cause.ended + fault.patience
     return cause.ended > fault.last_good and not has_outlasted
+
+
+def _shows_in(faint: Fault, fault: Fault) -> bool:
+    """A load inside its band is not why another is far worse, or why the next one is short."""
+    is_same_load = faint.ended is None or fault.began < faint.ended - faint.step // 2
+    return is_same_load and bool(faint.rows and fault.rows and sizes.accounts_for(faint.rows, fault.rows))
 
 
 def _can_follow(cause: Fault, fault: Fault, is_freshness_test: Callable[[str], bool]) -> bool:

@@ -95,7 +95,7 @@ class _Cycles:
 
     def __init__(self, loads: Sequence[int], cycle: int, step: int, calendar: DetectorOptions) -> None:
         self._loads, self._cycle, self._step, self._events = loads, cycle, step, calendar.events
-        self._zone, self._region = ZoneInfo(calendar.timezone), _region(calendar)
+        self._zone, self._region = ZoneInfo(calendar.timezone), holiday_region(calendar)
         # 1 January 1970 was a Thursday.
         weekdays = ((np.array(loads) + _offset(loads[-1], self._zone)) // DAY + 3) % 7
         by_weekday = np.bincount(weekdays, minlength=7).tolist()
@@ -172,7 +172,7 @@ class _Cycles:
 
 def _by_the_month(loads: Sequence[int], step: int, longest: int, calendar: DetectorOptions) -> Due:
     """Goes by the rules that pick its days, such as the first working day. Of several, by the latest."""
-    zones, region = (ZoneInfo(calendar.timezone), ZoneInfo("UTC")), _region(calendar)
+    zones, region = (ZoneInfo(calendar.timezone), ZoneInfo("UTC")), holiday_region(calendar)
     fitting, due = max(_by_rule(loads[-7:], step, zone, region) for zone in zones)
     if not fitting:
         return Due(
@@ -197,7 +197,7 @@ def _by_rule(loads: Sequence[int], step: int, zone: ZoneInfo, region: str) -> tu
     return most, midnight + picked[-1] * DAY + hours[len(hours) // 2]
 
 
-def _region(calendar: DetectorOptions) -> str:
+def holiday_region(calendar: DetectorOptions) -> str:
     return region_of(calendar.timezone) if calendar.holidays == "auto" else calendar.holidays
 
 

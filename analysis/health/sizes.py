@@ -6,6 +6,7 @@ from analysis.health import Rows
 SHORT, LARGE, FEWEST_ROWS = 0.68, 1.6, 10
 # A load this far off is no fault, unless a table that is built from it has one.
 _FAINTLY_SHORT, _FAINTLY_LARGE = 0.75, 1.45
+SHORT_ON_A_HOLIDAY = 0.25  # Business alone can halve a holiday's load.
 STEADY = 0.15  # A count that has moved by less than this share is as it was.
 
 
@@ -24,9 +25,17 @@ def is_near(value: float, expected: float) -> bool:
     return _FAINTLY_SHORT * expected < value < _FAINTLY_LARGE * expected
 
 
-def is_alike(one: Rows, other: Rows) -> bool:
-    """Whether two loads are off by much the same share."""
-    return is_near(other.value * one.expected, one.value * other.expected)
+def accounts_for(cause: Rows, effect: Rows) -> bool:
+    """Whether one load is off in the same direction as another, and about as far or further."""
+    first, second = _share(cause), _share(effect)
+    return _FAINTLY_SHORT * first <= second < 1 if first < 1 else 1 < second <= _FAINTLY_LARGE * first
+
+
+def _share(rows: Rows) -> float:
+    """Returns the share of the expected rows that came or, if rows were lost, of the table that is left."""
+    if _has_lost_rows(rows) and rows.before:
+        return 1 + rows.value / rows.before
+    return max(rows.value, 0) / max(rows.expected, 1)
 
 
 def _has_lost_rows(rows: Rows) -> bool:

@@ -16,9 +16,11 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct, field
 
 from analysis.health import DAY, HOUR, MINUTE, WEEK, CheckKind, Fault, Feed, Rows, moment, seconds, sizes
+from analysis.health.rhythm import holiday_region
 from analysis.health.sizes import FEWEST_ROWS, LARGE, SHORT
 from analysis.metrics import DetectorOptions, Feedback, Point, Reading, Verdict
 from analysis.metrics.detector import advance
+from analysis.metrics.regions import holidays_in
 from analysis.metrics.state import is_usable
 
 _MAKES_UP = 1.35
@@ -211,18 +213,8 @@ class _Scoring:
         if point.expected is not None and point.low is not None and point.high is not None:
             if load.at - history.counts[0][0] < _SEASONED:
                 return None  # Its weekends have not been seen twice.
-            low, high = point.low, point.high
-            recent = self._counts_before(load, 14) if history.is_total else []
-            if recent and min(recent) > (1 - 2 * sizes.STEADY) * max(recent):
-                # A count that no weekend moves is not halved by a holiday either.
-                low, high = max(low, SHORT * min(recent)), min(high, LARGE * max(recent))
-            if not history.is_total and point.expected < FEWEST_ROWS:
-                # A load of an ordinary size is no fault for coming at a time that is usually idle.
-                moves = (later - earlier for earlier, later in pairwise(self._counts_before(load, _KEPT)))
-                high = max(high, LARGE * median([move for move in moves if move > 0] or [0]))
-            return Rows(
-                value, round(point.expected), round(low), round(max(high, LARGE * point.expected)), *about
-            )
+            expected, low, high = self._fitted(load, point.expected, point.low, point.high)
+            return Rows(value, round(expected), round(low), round(max(high, LARGE * expected)), *about)
         # The detector would take over a year to learn a monthly load, so until then its range is the band.
         counts = self._counts_before(load, 7)
         past = sorted(
@@ -238,6 +230,29 @@ class _Scoring:
             int(max(1.4 * past[-1], LARGE * usual)),
             *about,
         )
+
+    def _fitted(self, load: _Load, expected: float, low: float, high: float) -> tuple[float, float, float]:
+        """Fits the detector's expectation and band to what is known of loads."""
+        if self.history.is_total:
+            recent = self._counts_before(load, 14)
+            if recent and min(recent) > (1 - 2 * sizes.STEADY) * max(recent):
+                # A count that no weekend moves is not halved by a holiday either.
+                expected = min(max(expected, min(recent)), max(recent) / (1 - sizes.STEADY))
+                return expected, max(low, SHORT * min(recent)), min(high, LARGE * max(recent))
+        elif expected < FEWEST_ROWS:
+            # A load of an ordinary size is no fault for coming at a time that is usually idle.
+            moves = (later - earlier for earlier, later in pairwise(self._counts_before(load, _KEPT)))
+            high = max(high, LARGE * median([move for move in moves if move > 0] or [0]))
+        elif load.reading.value < low and self._holds_a_holiday(load):
+            low = min(low, sizes.SHORT_ON_A_HOLIDAY * expected)
+        return expected, low, high
+
+    def _holds_a_holiday(self, load: _Load) -> bool:
+        """Whether a third of the load is from a holiday. Its count may have been taken an hour after it."""
+        zone, region = ZoneInfo(self.options.timezone), holiday_region(self.options)
+        times = (load.at - self.step // 3, load.at - 2 * self.step // 3 - HOUR) if self.step <= _SLOW else ()
+        days = (datetime.fromtimestamp(at, zone).date() for at in times)
+        return any(day in holidays_in(region, day.year) for day in days)
 
     def _counts_before(self, load: _Load, most: int) -> list[int]:
         counts = self.history.counts

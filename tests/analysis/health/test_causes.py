@@ -66,6 +66,13 @@ def test_a_source_that_is_a_little_short_is_not_blamed_for_an_empty_load():
     assert told([*source, *follower], edges=[("t", "f")]) == ["f was 99% short"]
 
 
+def test_a_source_that_is_further_off_than_its_followers_is_named_though_it_is_inside_its_band():
+    source, edges = growing("t", 0.3, 0, spread=0.25), [("t", "f"), ("t", "g")]
+    assert told(source) == []
+    [title] = told([*source, *growing("f", 0.6, 10), *growing("g", 0.6, 10)], edges=edges)
+    assert title == "t was 70% short"  # The night before, it was 50% short by chance.
+
+
 def test_a_source_that_stays_dead_for_weeks_gives_its_empty_followers_no_cards():
     times = after([*PAST, *(NIGHT + n * DAY for n in range(20))], 30)
     sizes = accumulate([10_000] * len(PAST) + [0] * 20)

@@ -122,3 +122,12 @@ def test_a_load_at_an_idle_hour_is_a_fault_only_if_it_is_large_for_any_hour(rows
     sizes = [500 + at // HOUR % 7 if 12 <= at // HOUR % 24 < 22 else 0 for at in times[:-1]] + [rows]
     observed = [*loads("t", times), *counts("t", zip(times, accumulate(sizes), strict=True))]
     assert len(titles(observed, end - HOUR, end + HOUR // 2)) == cards
+
+
+@pytest.mark.parametrize(("day", "share", "cards"), [("26", 0.4, 0), ("26", 0.1, 1), ("19", 0.4, 1)])
+def test_business_may_halve_the_hourly_loads_of_thanksgiving_but_not_empty_them(day, share, cards):
+    start = time(f"2026-11-{day}T00:30", "America/New_York")
+    times, dice = range(start - 30 * DAY, start + DAY + 3 * HOUR, HOUR), random.Random(1)
+    sizes = (9_000 * dice.gauss(1, 0.04) * (share if start < at <= start + DAY else 1) for at in times)
+    observed = [*loads("t", times), *counts("t", zip(times, accumulate(sizes), strict=True))]
+    assert len(titles(observed, start, times[-1], timezone="America/New_York")) == cards
