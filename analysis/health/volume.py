@@ -9,18 +9,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
-from statistics import median
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct, field
 
-from analysis.health import DAY, HOUR, MINUTE, WEEK, CheckKind, Fault, Feed, Rows, moment, seconds, sizes
-from analysis.health.rhythm import holiday_region
-from analysis.health.sizes import FEWEST_ROWS, LARGE, SHORT
+from analysis.health import (
+    DAY,
+    HOUR,
+    MINUTE,
+    WEEK,
+    CheckKind,
+    Fault,
+    Feed,
+    Rows,
+    bands,
+    moment,
+    seconds,
+    sizes,
+)
+from analysis.health.sizes import FEWEST_ROWS, SHORT
 from analysis.metrics import DetectorOptions, Feedback, Point, Reading, Verdict
 from analysis.metrics.detector import advance
-from analysis.metrics.regions import holidays_in
 from analysis.metrics.state import is_usable
 
 _MAKES_UP = 1.35
@@ -28,7 +38,7 @@ _KEPT, _KEPT_DAYS = 60, 23
 _UNSETTLED = 16  # With no more counts than this, each new one has all of them scored anew.
 _FALLS_BY_HABIT = 3
 _SEASONED, _SETTLES = 15 * DAY, 6 * WEEK
-_SLOW, _FEWEST_SLOW, _ALIKE = 3 * DAY, 4, 1.5
+_ALIKE = 1.5
 
 
 class VolumeHistory(Struct):
@@ -118,7 +128,7 @@ def _is_total(history: VolumeHistory) -> bool:
     counts = counts[: grown[-1] + 1] if len(grown) > _UNSETTLED / 2 else counts
     moves = sorted(later[1] - earlier[1] for earlier, later in pairwise(counts[-31:]))
     rises, falls = sum(move > 0 for move in moves), sum(move < 0 for move in moves)
-    if history.step > _SLOW and len(moves) > 2:
+    if history.step > bands.SLOW and len(moves) > 2:
         # A rebuilt table that grows can rise for months on end, but not by much the same each time.
         spared = len(moves) // 5
         return moves[-1 - spared] > _ALIKE * moves[spared] or moves[spared] <= 0
@@ -190,7 +200,7 @@ class _Scoring:
         history = self.history
         scored = advance(history.detector, [load.reading for load in loads], self.options, history.verdicts)
         is_usual = all(not p.expected or sizes.is_near(p.value, p.expected) for p in scored.points)
-        is_plain = is_usual and not (scored.episodes or history.open_fault or self.step > _SLOW)
+        is_plain = is_usual and not (scored.episodes or history.open_fault or self.step > bands.SLOW)
         if len(loads) > 1 and not is_plain:
             self._score(loads[: len(loads) // 2])
             self._score(loads[len(loads) // 2 :])
@@ -208,56 +218,21 @@ class _Scoring:
         history.detector, history.latest = state, rows
 
     def _against_band(self, load: _Load, point: Point) -> Rows | None:
-        history, value = self.history, int(point.value)
+        history = self.history
+        end = bisect_right(history.counts, load.at - 1, key=lambda one: one[0])
+        counts = [rows for _, rows in history.counts[max(end - _KEPT, 0) : end]]
+        past = bands.Past(counts, history.is_total, self.step)
+        if point.expected is None or point.low is None or point.high is None:
+            band = bands.by_range(past)
+        elif load.at - history.counts[0][0] < _SEASONED:
+            return None  # Its weekends have not been seen twice.
+        else:
+            detected = bands.Band(point.expected, point.low, point.high)
+            band = bands.fitted(detected, past, load.at, point.value, self.options)
         about = (history.is_total, load.before, int(point.at.timestamp()))
-        if point.expected is not None and point.low is not None and point.high is not None:
-            if load.at - history.counts[0][0] < _SEASONED:
-                return None  # Its weekends have not been seen twice.
-            expected, low, high = self._fitted(load, point.expected, point.low, point.high)
-            return Rows(value, round(expected), round(low), round(max(high, LARGE * expected)), *about)
-        # The detector would take over a year to learn a monthly load, so until then its range is the band.
-        counts = self._counts_before(load, 7)
-        past = sorted(
-            counts if history.is_total else (later - earlier for earlier, later in pairwise(counts))
+        return band and Rows(
+            int(point.value), round(band.expected), round(band.low), round(band.high), *about
         )
-        if self.step <= _SLOW or len(past) < _FEWEST_SLOW or past[0] <= 0:
-            return None
-        usual = past[len(past) // 2]
-        return Rows(
-            value,
-            usual,
-            int(min(0.75 * past[0], SHORT * usual)),
-            int(max(1.4 * past[-1], LARGE * usual)),
-            *about,
-        )
-
-    def _fitted(self, load: _Load, expected: float, low: float, high: float) -> tuple[float, float, float]:
-        """Fits the detector's expectation and band to what is known of loads."""
-        if self.history.is_total:
-            recent = self._counts_before(load, 14)
-            if recent and min(recent) > (1 - 2 * sizes.STEADY) * max(recent):
-                # A count that no weekend moves is not halved by a holiday either.
-                expected = min(max(expected, min(recent)), max(recent) / (1 - sizes.STEADY))
-                return expected, max(low, SHORT * min(recent)), min(high, LARGE * max(recent))
-        elif expected < FEWEST_ROWS:
-            # A load of an ordinary size is no fault for coming at a time that is usually idle.
-            moves = (later - earlier for earlier, later in pairwise(self._counts_before(load, _KEPT)))
-            high = max(high, LARGE * median([move for move in moves if move > 0] or [0]))
-        elif load.reading.value < low and self._holds_a_holiday(load):
-            low = min(low, sizes.SHORT_ON_A_HOLIDAY * expected)
-        return expected, low, high
-
-    def _holds_a_holiday(self, load: _Load) -> bool:
-        """Whether a third of the load is from a holiday. Its count may have been taken an hour after it."""
-        zone, region = ZoneInfo(self.options.timezone), holiday_region(self.options)
-        times = (load.at - self.step // 3, load.at - 2 * self.step // 3 - HOUR) if self.step <= _SLOW else ()
-        days = (datetime.fromtimestamp(at, zone).date() for at in times)
-        return any(day in holidays_in(region, day.year) for day in days)
-
-    def _counts_before(self, load: _Load, most: int) -> list[int]:
-        counts = self.history.counts
-        end = bisect_right(counts, load.at - 1, key=lambda one: one[0])
-        return [rows for _, rows in counts[max(end - most, 0) : end]]
 
     def _catches_up(self, load: _Load, rows: Rows) -> bool:
         """Whether a large load holds what the loads before it missed, or what no count was taken of."""
@@ -268,7 +243,7 @@ class _Scoring:
             for back in range(WEEK, 5 * WEEK, WEEK)
         )
         is_long = load.at - load.since > 1.5 * self.step
-        if is_long and (self.step > _SLOW or load.at - load.since > WEEK or max(earlier) > 1):
+        if is_long and (self.step > bands.SLOW or load.at - load.since > WEEK or max(earlier) > 1):
             return True
         for counted, since in enumerate(times[:-3:-1], 1):
             within = self.loads[bisect_right(self.loads, since) : bisect_right(self.loads, load.at)]
