@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol, Self
 
-from analysis.catalog.assets import Ref
+from analysis.catalog.assets import PathStep, Ref
 from analysis.changes import Change
 from analysis.findings import APPROVE_OR_DISMISS, State
 from analysis.findings.plans import Step
@@ -32,7 +32,7 @@ class RoutingHints:
 
     group: str = ""  # Findings of one group that arrive together share a card. Empty never shares one.
     changes: tuple[Change, ...] = ()  # Routes and snoozes also match their kinds and their columns' labels.
-    columns: tuple[str, ...] = ()  # What "this column" may mean in its thread.
+    columns: tuple[str, ...] = ()  # Those of its subject that it is about.
     before: Belonging | None = None  # Whose the asset was, since one that is removed can no longer say.
     series: str = ""  # The metric or segment that it is about. No scope excludes a declared metric.
     is_segment: bool = False
@@ -112,6 +112,11 @@ class Facts(Protocol):
     @property
     def hints(self) -> RoutingHints:
         return RoutingHints(self.feature if self.is_alarm else "")
+
+    @property
+    def columns_at_issue(self) -> tuple[PathStep, ...]:
+        """What "this column" means in its thread. It may be a whole table, or a model's input by name."""
+        return tuple(PathStep(self.subject.urn, column) for column in self.hints.columns)
 
     def cause(self, change_id: int | None) -> Suspect | None:
         """Returns the suspect with that id, if a confirmation may name it as the cause."""

@@ -49,7 +49,7 @@ class Names:
                 found[part].append(node)
         return dict(found)
 
-    def find(self, text: str, column: str | None = None) -> Lookup:
+    def find(self, text: str, column: str | None = None, suggests: bool = True) -> Lookup:
         """Look up a URN or a tail of a qualified name, with an optional `platform:` and `.column`."""
         text = text.strip()
         if len(text) + len(column or "") > MAX_NAME_LENGTH:
@@ -62,11 +62,22 @@ class Names:
         if any(target.column is None for target in matches):
             matches = [target for target in matches if target.column is None]
         if not tables and not column:
-            matches = [each for node in self.graph.having_column(text) for each in self._columns(node, text)]
-        if matches:
+            matches = list(self.columns_called(text))
+        if matches or not suggests:
             return Lookup(_without_stand_ins(matches))
         near = self._near_columns(tables) if tables else self._near_assets(splits)
         return Lookup(suggestions=_without_stand_ins(near)[:_MAX_SUGGESTIONS])
+
+    def columns_called(self, name: str) -> tuple[Target, ...]:
+        nodes = self.graph.having_column(name)
+        return _without_stand_ins([each for node in nodes for each in self._columns(node, name)])
+
+    def with_namesakes(self, text: str, found: Lookup) -> Lookup:
+        """Add the columns of that name to the ML features that it found, since either may be meant."""
+        kinds = {urns.entity_type(target.urn) for target in found.matches}
+        if kinds and kinds <= {AssetType.FEATURE, AssetType.PRIMARY_KEY}:
+            return Lookup((*self.columns_called(text), *found.matches))
+        return found
 
     def one(self, text: str, column: str | None = None) -> Target:
         """Return the only match, or raise an error that lists the choices or suggestions."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from analysis.catalog.assets import Ref
+from analysis.catalog.assets import PathStep, Ref
 from analysis.evidence import Tier
 from analysis.findings import APPROVE_OR_DISMISS
 from analysis.findings.facts import DEPLOY, Facts, RoutingHints
@@ -48,6 +48,16 @@ class LeakageFacts(Facts):
     @property
     def hints(self) -> RoutingHints:
         return RoutingHints(DEPLOY, is_slow=True)
+
+    @property
+    def columns_at_issue(self) -> tuple[PathStep, ...]:
+        checks = [check for check in self.audit.checks if check.standing.is_suspect] or self.audit.checks
+        return tuple(
+            PathStep(check.table.urn, name)
+            for check in checks
+            if check.table
+            for name in check.features or [""]
+        )
 
     def briefing(self, title: str) -> Iterator[str]:
         yield f"Target leakage: {title}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from analysis.catalog.assets import Ref
+from analysis.catalog.assets import PathStep, Ref
 from analysis.evidence import Tier
 from analysis.evidence.origins import Origin
 from analysis.findings import APPROVE_OR_DISMISS
@@ -50,6 +50,10 @@ class ExposureFacts(Facts):
     @property
     def hints(self) -> RoutingHints:
         return RoutingHints("" if self.is_summary else DEPLOY)
+
+    @property
+    def columns_at_issue(self) -> tuple[PathStep, ...]:
+        return tuple(PathStep(exposure.table.urn, exposure.column) for exposure in self.exposures)
 
     def briefing(self, title: str) -> Iterator[str]:
         for exposure in self.exposures[:LISTED]:

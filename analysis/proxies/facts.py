@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from analysis.catalog.assets import Ref
+from analysis.catalog.assets import PathStep, Ref
 from analysis.evidence import Tier
 from analysis.findings import APPROVE_OR_DISMISS
 from analysis.findings.facts import DEPLOY, Facts, RoutingHints, Screen
@@ -41,6 +41,12 @@ class ProxyFacts(Facts):
     @property
     def hints(self) -> RoutingHints:
         return RoutingHints(DEPLOY, is_slow=True)
+
+    @property
+    def columns_at_issue(self) -> tuple[PathStep, ...]:
+        causes = [cause for proxy in self.study.proxies for cause in proxy.causes]
+        blamed = [cause for cause in causes if cause.confirmed] or causes
+        return tuple(PathStep(self.model.urn, cause.feature) for cause in blamed)
 
     def briefing(self, title: str) -> Iterator[str]:
         yield f"Proxy: {title}"

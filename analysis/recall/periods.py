@@ -2,9 +2,10 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
+from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
 from analysis.errors import HeadwaterError
@@ -18,6 +19,28 @@ _CALENDAR_UNITS = (relativedelta(years=1), relativedelta(months=1), timedelta(da
 _DATE = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d))?|(\d{4})(\d\d)(\d\d)")
 _TIME = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d")
 _EPOCH = re.compile(r"(\d{9,10}|\d{12,13})(\.\d+)?")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+DAY_IN_WORDS = rf"(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? \d{{4}})?"
+
+
+def as_dates(start: str, end: str, today: date) -> tuple[str, str]:
+    """Writes days like "Dec 6" as dates. With no year, the window is the latest such one that has begun."""
+
+    def in_year(text: str, year: int) -> str:
+        if re.fullmatch(DAY_IN_WORDS, text, re.IGNORECASE):
+            with suppress(ValueError):
+                return parser.parse(text, default=datetime(year, 1, 1, tzinfo=UTC)).date().isoformat()
+        return text
+
+    named = re.search(r"\b\d{4}\b", end)
+    latest = min(in_year(end, today.year), today.isoformat()) if named else today.isoformat()
+    year = int(latest[:4]) if re.match(r"\d{4}", latest) else today.year
+    first = in_year(start, year - (in_year(start, year) > latest))
+    year = int(first[:4]) if re.match(r"\d{4}-", first) else year
+    # An end before its start is in the next year, unless that is still to come: then they are swapped.
+    is_next_year = in_year(end, year) < first[:10] and in_year(end, year + 1) <= today.isoformat()
+    return first, in_year(end, year + is_next_year)
 
 
 def parse_period(start: str, end: str | None, timezone: str) -> Period:

@@ -1,5 +1,7 @@
 """Answers why, risk, history and audit, takes a report of an incident, and gives help."""
 
+import re
+
 from analysis.errors import HeadwaterError
 from analysis.findings.finding import of_kind
 from analysis.graph.names import Target
@@ -30,7 +32,10 @@ def why(request: Request) -> Json:
         query = WhyRestatedQuery(restated[0])
     elif not names and thread and thread.finding.subject in context.names.graph:
         query = WhyQuery(Target(thread.finding.subject))
-    metrics = (name for name in request.records.metrics if names and names[-1].casefold() in name.casefold())
+    metrics = [name for name in request.records.metrics if names and names[-1].casefold() in name.casefold()]
+    fitting = [name for name in metrics if names[-1].casefold() in re.split(r"[\W_]+", name.casefold())]
+    if not query and len(fitting) == 1 and not look_up(context.names, names)[1].matches:
+        query = why_of_metric(context, fitting)
     near = [Choice(f"{name}\nmetric", Ask(Intent.WHY, (name,))) for name in metrics]
     found = (query or WhyQuery(request.target("why churn", also=near))).answer(context)
     return records.suspects(found, request.links, request.provenance)
@@ -41,7 +46,8 @@ def risk(request: Request) -> Json:
 
 
 def history(request: Request) -> Json:
-    urn, context = request.target("history orders").urn, request.context
+    context, subject = request.context, request.thread.finding.subject if request.thread else ""
+    urn = subject if subject and not request.ask.names else request.target("history orders", subject).urn
     moments = HistoryQuery(urn).answer(context)
     return records.history(context.catalog.ref(urn), moments, request.links, request.provenance)
 

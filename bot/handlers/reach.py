@@ -3,10 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType, PathStep
+from analysis.catalog.models import known_inputs
 from analysis.changes.facts import ChangeFacts
 from analysis.errors import HeadwaterError
 from analysis.findings.finding import Case
-from analysis.graph.names import Lookup, Target
+from analysis.graph.names import Lookup, Names, Target
 from analysis.policy import Pack
 from analysis.policy.scope import Policy
 from analysis.questions import Intent
@@ -14,7 +17,9 @@ from blocks.answers import reach as answers
 from blocks.answers.path_picture import paths_png
 from blocks.attachments import Attachment
 from blocks.kit import Json
-from bot.request import Request
+from bot.handlers.connections import several
+from bot.parser.mentions import points_at_card
+from bot.request import Request, look_up
 from connectors.packs import load_pack, shipped
 from queries.reach import PolicyQuery, ReachQuery
 
@@ -22,8 +27,18 @@ from queries.reach import PolicyQuery, ReachQuery
 def reach(configured: Policy, request: Request) -> Json | Attachment:
     ask, context, thread = request.ask, request.context, request.thread
     viewer, metrics = request.records.viewer, request.records.context_loader.metrics
-    if ask.names or not (thread and thread.finding.subject):
-        target = request.target("reach orders.amount", thread.finding.subject if thread else "")
+    is_typed = ask.pack is None and not (request.question.ask or request.question.export)
+    is_about_card = is_typed and points_at_card(request.question.text)
+    if is_about_card and ask.intent is not Intent.REACH_THIS_ASSET and thread and (gone := _removal(thread)):
+        # What is gone has no paths now, so its finding says what it reached.
+        return answers.removal_answer(gone.screened(viewer), request.links)
+    if is_typed and (answer := several(request, lambda: _compared(request))):
+        return answer
+    if ask.names:
+        typed, matched = look_up(context.names, ask.names, thread.finding.subject if thread else "")
+        target = request.one_of(typed, context.names.with_namesakes(typed, matched))
+    elif not (thread and (thread.finding.subject or thread.facts.columns_at_issue)):
+        target = request.target("reach orders.amount")
     elif ask.intent is Intent.REACH_THIS_COLUMN and (removal := _removal(thread)):
         return answers.removal_answer(removal.screened(viewer), request.links)
     else:
@@ -47,12 +62,32 @@ def _removal(thread: Case) -> ChangeFacts | None:
 
 def _in_thread(request: Request, thread: Case) -> Target:
     """Finds what "this" or "this column" means in a card's thread."""
-    asset = thread.facts.subject
-    if asset.urn not in request.context.names.graph:
-        return request.one_of(asset.name, Lookup())
-    columns = thread.facts.hints.columns if request.ask.intent is Intent.REACH_THIS_COLUMN else ()
-    targets = tuple(Target(asset.urn, column) for column in columns) or (Target(asset.urn),)
+    if not (targets := _of_card(request, thread, request.ask.intent is Intent.REACH_THIS_COLUMN)):
+        return request.one_of(thread.facts.subject.name, Lookup())
     return request.one_of("this column", Lookup(targets))
+
+
+def _of_card(request: Request, thread: Case, wants_columns: bool) -> tuple[Target, ...]:
+    """Returns the columns at issue if they are wanted and still there, and otherwise the card's subject."""
+    names, subject = request.context.names, thread.facts.subject.urn
+    steps = (step for step in thread.facts.columns_at_issue if wants_columns and step.urn in names.graph)
+    found = tuple(dict.fromkeys(target for step in steps for target in _located(names, step)))
+    return found or ((Target(subject),) if subject in names.graph else ())
+
+
+def _located(names: Names, step: PathStep) -> list[Target]:
+    if not step.column or urns.entity_type(step.urn) != AssetType.MODEL:
+        return [Target(step.urn, step.column or None)]
+    inputs = known_inputs(names.graph.catalog, step.urn)
+    return [Target(*one) for one in inputs if one.column.casefold() == step.column.casefold()]
+
+
+def _compared(request: Request) -> tuple[Target, ...]:
+    """Finds what "this" means beside another name. An edit may change rows too, so it is the whole table."""
+    if not (thread := request.thread):
+        return ()
+    is_table = urns.entity_type(thread.facts.subject.urn) == AssetType.DATASET
+    return _of_card(request, thread, not is_table or "column" in request.question.text.casefold())
 
 
 def _under_policy(request: Request, target: Target, name: str, configured: Policy) -> Json:

@@ -1,7 +1,7 @@
 """Drafts a recall's dates from the source's signals, and proposes the recall or its release."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.errors import HeadwaterError
 from analysis.findings import redaction
@@ -10,7 +10,8 @@ from analysis.graph.names import Target
 from analysis.questions import Ask
 from analysis.recall import Period, RecallOptions, Window, signals
 from analysis.recall.facts import RecallFacts
-from analysis.recall.periods import parse_period
+from analysis.recall.periods import as_dates, parse_period, zone_named
+from analysis.wording import shortened
 from blocks import kit, refusals
 from blocks.answers import recall_form
 from blocks.answers.recall_form import Draft
@@ -34,6 +35,8 @@ class Recalls:
         ask, context, in_modal = request.ask, request.context, request.question.reply_to.view_id
         show = recall_form.form if in_modal else recall_form.invitation
         typed, timezone = ask.names[0] if ask.names else "", self.options.timezone
+        first, last = as_dates(ask.day, ask.last_day, context.now.astimezone(zone_named(timezone)).date())
+        ask = replace(ask, day=first, last_day=last)
         if not typed:
             return show(Draft("", ask.day, ask.last_day))
         try:
@@ -84,4 +87,6 @@ class Recalls:
         draft = recall_form.drafted("", proposed, self.options.timezone, "")
         start = proposed.start_evidence if proposed and draft.first == ask.day else _BY_HAND
         end = proposed.end_evidence if proposed and draft.last == ask.last_day else _BY_HAND
-        return Window(period, start, end)
+        return Window(
+            period, f"{start} (reason given: {shortened(ask.note, 300)})" if ask.note else start, end
+        )

@@ -16,8 +16,8 @@ _HERE = re.compile(
     r"|the column",
     re.IGNORECASE,
 )
-_WITHIN = ("in", "of", "on", "from")
-_KINDS = ("the", "our", "my", "column", "field", "table", "dataset", "model")
+WITHIN = ("in", "of", "on", "from")
+KINDS = ("the", "our", "my", "column", "field", "table", "dataset", "model")
 _BECOMES = ("renam", "retyp", "cast", "chang")
 
 
@@ -70,7 +70,7 @@ def distinct(*spellings: str) -> tuple[str, ...]:
 
 def spellings(said: Sequence[Word], last: bool = False) -> tuple[str, ...]:
     """Lists the ways to read the name. `last` prefers the later of two, as in "does churn use orders"."""
-    said = _without_new_name(said)
+    said = without_new_name(said)
     if column := _column_of_table(said):
         return column
     runs = [list(run) for is_name, run in groupby(said, lambda word: word.is_name) if is_name]
@@ -79,19 +79,19 @@ def spellings(said: Sequence[Word], last: bool = False) -> tuple[str, ...]:
         return (said[-1].text,) if is_noun else ()
     runs = runs[::-1] if last else runs
     if marked := [word.text for run in runs for word in run if word.is_marked]:
-        phrases = [spelling for run in runs[:1] if len(run) == 2 for spelling in _joined(run)]
+        phrases = [spelling for run in runs[:1] if len(run) == 2 for spelling in joined(run)]
         return distinct(*phrases, *marked[:2])
     places = [at for at, word in enumerate(said) if word.is_name]
     whole = " ".join(word.text for word in said[places[0] : places[-1] + 1])
     singly = [word.text for run in runs for word in run]
-    return distinct(whole, *(spelling for run in runs[:2] for spelling in _joined(run)), *singly)
+    return distinct(whole, *(spelling for run in runs[:2] for spelling in joined(run)), *singly)
 
 
 def thing_named(phrase: str) -> tuple[str, ...]:
     """Lists the ways to read an order's name. It acts on the whole phrase, so no single word is tried."""
     said = words(phrase)
-    core = [word for word in said if word.key not in (*_KINDS, "metric")]
-    return distinct(bare(phrase), *(_column_of_table(said)[:1] or _joined(core)[:2]))
+    core = [word for word in said if word.key not in (*KINDS, "metric")]
+    return distinct(bare(phrase), *(_column_of_table(said)[:1] or joined(core)[:2]))
 
 
 def points_at_asset(said: Sequence[Word]) -> bool:
@@ -101,14 +101,14 @@ def points_at_asset(said: Sequence[Word]) -> bool:
     )
 
 
-def _joined(run: Sequence[Word]) -> list[str]:
+def joined(run: Sequence[Word]) -> list[str]:
     return [joint.join(word.text for word in run) for joint in " _."]
 
 
 def _column_of_table(said: Sequence[Word]) -> tuple[str, ...]:
-    core = [word for word in said if word.key not in _KINDS]
+    core = [word for word in said if word.key not in KINDS]
     for column, within, table in zip(core, core[1:], core[2:], strict=False):
-        if within.key in _WITHIN and column.is_name and table.is_name:
+        if within.key in WITHIN and column.is_name and table.is_name:
             both = f"{table.text}.{column.text}"
             if "." in column.text:
                 return both, column.text
@@ -118,7 +118,7 @@ def _column_of_table(said: Sequence[Word]) -> tuple[str, ...]:
     return ()
 
 
-def _without_new_name(said: Sequence[Word]) -> Sequence[Word]:
+def without_new_name(said: Sequence[Word]) -> Sequence[Word]:
     """Drops a name that nothing has yet, as contact in "rename email to contact in customers"."""
     changes = named = False
     for at, word in enumerate(said):

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from analysis.questions import Ask, Intent
+from analysis.recall.periods import DAY_IN_WORDS
 from bot.parser.naming import bare, distinct, points_here, thing_named, tokens, words
 from bot.parser.vocabulary import ASKING
 
@@ -19,8 +20,9 @@ _RECALL = re.compile(
     r" (?:trained on|learn(?:ed|t) from))?)(?= |$)",
     re.IGNORECASE,
 )
+_WHEN = rf"({DAY_IN_WORDS}|\S+)"
 _PERIOD = re.compile(
-    r"(?:^| )(?:--)?(?:from|since|between) (\S+)(?: (?:(?:--)?(?:to|until)|through|and|--) (\S+))?$",
+    rf"(?:^| )(?:--)?(?:from|since|between) {_WHEN}(?: (?:(?:--)?(?:to|until)|through|and|--?) {_WHEN})?$",
     re.IGNORECASE,
 )
 _REASON = re.compile(r": |:$|,? because |,? reason:? | -{1,2} (?!\d)", re.IGNORECASE)
@@ -77,15 +79,15 @@ def card_order(text: str) -> Ask | None:
         is_listing = verb[0].casefold() == "incident" and name.casefold().partition(" ")[0] in _LOOKING
         if not (_asks(name) or is_listing or "?" in name):
             return Ask(Intent.INCIDENT, thing_named(name), day[1] if day else "", note)
-    if verb := _RECALL.match(text):
-        rest = text[verb.end() :]
+    if verb := _RECALL.match(head):
+        rest = head[verb.end() :]
         period = _PERIOD.search(rest)
         name = rest[: period.start() if period else None].strip()
         first, last = period.groups("") if period else ("", "")
         if not _asks(name):
             # A recall reads one spelling only.
             names = thing_named(name)[-1:] if name.casefold().startswith("the ") else (bare(name),)
-            return Ask(Intent.RECALL, names if name else (), first, last_day=last)
+            return Ask(Intent.RECALL, names if name else (), first, note, last_day=last)
     return None
 
 

@@ -48,6 +48,7 @@ def test_a_new_version_that_gives_away_disability_is_told_once_with_its_cause(ma
         "screening_2 is not serving",
     ):
         assert said in words(card)
+    assert ".public_coverage_flag reaches" in world.ask_in(card, "what would this column reach?")
     world.click(APPROVER, card, "Details")
     assert "12,000 rows" in words(world.slack.modal(APPROVER))
     world.click(APPROVER, card, "Approve")

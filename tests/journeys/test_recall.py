@@ -366,3 +366,10 @@ def test_a_status_that_a_person_set_after_an_erasure_is_not_restored(make_fleet)
     [release] = releases(world.sweep(world.fleet.retrained(world.fleet.on_bad_model())))
     approve(world, release)
     assert down(world) == [0]
+
+
+def test_a_recall_takes_days_in_words_and_a_reason(make_fleet):
+    world = make_fleet()
+    card = propose(world, "from Feb 9 to 22 February: lens was dirty")
+    assert "2026-02-09 to 2026-02-22" in words(card) and "lens was dirty" in words(card)
+    assert world.ask_in(card, "what would this column reach?").startswith("dock_camera reaches")

@@ -134,6 +134,12 @@ class World(ExitStack):
         self.deliver()
         return self.slack.ephemerals(user)[-1]
 
+    def ask_in(self, card, text):
+        """Returns the words of the answer to a question in the card's thread."""
+        self.slack.say(APPROVER, f"@Headwater {text}", card["channel"], thread_ts=card["ts"])
+        self.deliver()
+        return words(self.slack.messages(card["channel"], card["ts"])[-1])
+
     def current(self, card):
         return next(
             message for message in self.slack.messages(card["channel"]) if message["ts"] == card["ts"]

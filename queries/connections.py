@@ -1,0 +1,40 @@
+"""How the assets that one question names are connected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import permutations
+
+from analysis.graph.connection import Connection, connection
+from analysis.graph.names import Target
+from analysis.graph.reach import Reach, reach
+from queries.query import Query, QueryContext
+
+
+@dataclass(frozen=True)
+class ConnectionsQuery(Query[list[Connection]]):
+    """Looks both ways, so that the answer does not hang on which of two names the asker put first."""
+
+    sides: Sequence[Sequence[Target]]  # Nothing is compared with another of its own side.
+
+    def answer(self, context: QueryContext) -> list[Connection]:
+        """Returns one connection for each pair: its path, or else the direction that was likelier meant."""
+        graph, catalog = context.names.graph, context.catalog
+
+        @cache
+        def reach_of(source: Target) -> Reach:
+            return reach(graph, source.urn, source.columns)
+
+        def rank(one: Connection) -> tuple[bool, ...]:
+            source, end = one.source.urn, one.end.urn
+            is_above = reach_of(Target(source)).touches(end) if not one.path else True
+            return bool(one.path), is_above, bool(catalog.downstreams(source)), bool(one.blind_spots)
+
+        pairs: dict[frozenset[Target], list[Connection]] = {}
+        for sources, ends in permutations(self.sides, 2):
+            for source, end in ((source, end) for source in sources for end in ends):
+                if catalog.node(source.urn) != catalog.node(end.urn):
+                    found = connection(reach_of(source), source, end)
+                    pairs.setdefault(frozenset((source, end)), []).append(found)
+        best = (max(both, key=rank) for both in pairs.values())
+        return sorted(best, key=lambda one: (not one.path, bool(one.doubt), not one.blind_spots))

@@ -1,0 +1,66 @@
+"""Questions that name two assets, or that point at the card in whose thread they are asked."""
+
+import pytest
+
+from sandbox.slack import MEMBER
+from sandbox.story.lending import Lending
+from sandbox.story.records import dbt_model
+from tests.journeys.test_leakage import LEAKY, verdicts
+from tests.journeys.test_metric_episode import REVENUE
+from tests.journeys.test_policy import PEOPLE, features, policy_cards, version
+from tests.journeys.world import words
+
+
+def test_the_order_of_two_names_does_not_change_the_answer(world):
+    for question, opening in {
+        "will churn_3 break if I drop orders.amount?": "orders.amount reaches churn_3.",
+        "is churn_3 downstream of orders.amount?": "orders.amount reaches churn_3.",
+        "does amount in orders feed churn_3?": "orders.amount reaches churn_3.",
+        "will churn_3 break if I drop lifetime_value?": "customers.lifetime_value reaches churn_3.",
+        "does churn_3 use customers.email?": "customers.email may reach churn_3: it reads the table, but",
+        "does Revenue overview use raw_customers?": "raw_customers has no recorded path to Revenue overview",
+        "will churn_3 break if I drop orders.amout?": "Nothing in the catalog is called orders.amout. Did",
+        "what breaks if I drop orders.amount and customers.email?": "You asked about orders.amount and cust",
+        "what breaks if I drop email and lifetime_value from customers": "You asked about customers.email",
+        "what does orders reach by email?": "orders reaches 1 serving model",
+        "what breaks if I rename orders.amount to amount_usd?": "orders.amount reaches 1 serving model",
+    }.items():
+        assert words(world.command(question, MEMBER)).startswith(opening), question
+    answer = world.command("does churn_3 depend on orders.amount", MEMBER)
+    assert "orders.amount → customers.lifetime_value" in words(answer)
+    world.click(MEMBER, answer, "Show all")
+    assert world.whispered(MEMBER).startswith("orders.amount reaches 1 serving model")
+
+
+def test_this_is_the_subject_of_the_card(world, card):
+    assert world.ask_in(card, "does this affect churn?").startswith("stg_payments reaches churn.")
+    assert world.ask_in(card, "is it safe to drop orders.amount?").startswith("orders.amount reaches 1")
+    assert "amount >= 50" in world.ask_in(card, "what's the history here?")
+
+
+def test_this_column_is_the_restricted_one_and_a_features_name_offers_its_columns(make_world):
+    world = make_world(policy={"packs": ["ecoa"]})
+    other = dbt_model("marketing", {"segment": ""})
+    world.sweep([*PEOPLE, *other, *features("segment"), *version(1)])
+    [card] = policy_cards(world.sweep(version(1, "segment")))
+    assert world.ask_in(card, "what would this column reach?").startswith(
+        "features.segment reaches 1 serving"
+    )
+    choice = words(world.command("reach segment"))
+    assert "could be any of 3" in choice and "marketing.segment" in choice
+
+
+def test_this_column_is_the_one_that_leaks(make_world):
+    world = make_world()
+    world.sweep(Lending(reads_repayments=False).catalog())
+    [card] = verdicts(world.sweep(LEAKY))
+    assert ".worst_days_late reaches" in world.ask_in(card, "what would this column reach?")
+
+
+@pytest.mark.parametrize(
+    ("others", "said"), [((), "Daily revenue has had no"), (("Net revenue",), "Did you")]
+)
+def test_a_word_of_one_metrics_name_means_that_metric(make_world, others, said):
+    world = make_world(metrics=[{**REVENUE, "name": name} for name in ("Daily revenue", *others)])
+    world.sweep(world.shop.catalog())
+    assert said in words(world.command("why revenue"))
