@@ -148,7 +148,7 @@ def _rest(lead: Case, rest: Sequence[Case], links: Links, max_items: int) -> lis
 
 
 def _listed(cases: Sequence[Case], max_items: int) -> Json:
-    lines = [rows.line(c, after=(state := rows.standing(c)) and f" · {state}") for c in cases[:max_items]]
+    lines = [rows.line(c, False, (state := rows.standing(c)) and f" · {state}") for c in cases[:max_items]]
     return kit.shortlist(lines, len(cases))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from analysis.findings import Severity, State, WriteState
+from analysis.findings import Severity, State, WriteState, redaction
 from analysis.findings.finding import Case
 from blocks import impact, kit
 from blocks.actions import Action
@@ -17,26 +17,31 @@ DOTS = {
 _MOST_MENTIONS = 10
 
 
-def line(case: Case, linked: bool = False, after: str = "") -> Json:
-    title, figures = case.finding.title, case.facts.figures.replace("`", "")
+def line(case: Case, linked: bool = False, *after: Part) -> Json:
+    title, figures = case.finding.title, _figures(case)
     words = (
         [kit.link(title.replace("`", ""), case.url)]
         if linked and case.url
         else kit.worded(kit.clip(title, 160))
     )
-    return kit.line(kit.emoji(DOTS[case.severity]), " ", *words, figures and f" ({figures})", after)
+    return kit.line(kit.emoji(DOTS[case.severity]), " ", *words, figures and f" ({figures})", *after)
 
 
 def with_button(case: Case, label: str, remark: str = "") -> Json:
     """Draws a finding as a row, whose button asks for its own card."""
     reaches = impact.totals(case.facts.reached.groups[:2])
     failed = "a write failed" * any(write.state is WriteState.FAILED for write in case.writes)
-    about = [case.severity.capitalize(), case.facts.tier, case.facts.figures.replace("`", "")]
+    about = [case.severity.capitalize(), case.facts.tier, _figures(case)]
     about.append(reaches and f"reaches {reaches}")
     about += [standing(case), failed, "its card is in the thread" * bool(case.thread_ts)]
     title = kit.clip(case.finding.title.replace("`", ""), 160)
     words = "\n".join(filter(None, [title, " · ".join(filter(None, about)), remark]))
     return kit.row(words, kit.button(label, Action.POST, str(case.id)) if label else None)
+
+
+def _figures(case: Case) -> str:
+    """Whoever may not read its title may not read what was measured either."""
+    return "" if case.finding.title == redaction.FINDING else case.facts.figures.replace("`", "")
 
 
 def standing(case: Case) -> str:

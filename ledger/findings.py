@@ -126,6 +126,18 @@ def in_state(connection: Connection, *states: State) -> list[Case]:
     return cases_where(connection, findings.c.state.in_(states))
 
 
+def with_failed_write(connection: Connection) -> list[Case]:
+    failed = select(decisions.c.finding_id).join(writes).where(writes.c.state == WriteState.FAILED)
+    return [case for case in cases_where(connection, findings.c.id.in_(failed)) if case.has_failed_write]
+
+
+def decided_since(connection: Connection, since: datetime, most: int) -> list[Case]:
+    """Loads the findings of the last decisions that still stand, the latest first."""
+    latest = select(decisions.c.finding_id).where(decisions.c.at >= since).order_by(decisions.c.id.desc())
+    cases = cases_where(connection, findings.c.id.in_(connection.scalars(latest.limit(most)).all()))
+    return sorted((case for case in cases if case.standing), key=lambda case: -case.standing[-1].id)
+
+
 def of_kind(connection: Connection, kind: type[SomeFacts], *states: State) -> list[Case[SomeFacts]]:
     return where(connection, kind, findings.c.state.in_(states))
 

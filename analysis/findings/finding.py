@@ -137,6 +137,12 @@ class Case(Generic[AnyFacts]):
         is_unwritten = any(write.state is not WriteState.VERIFIED for write in (*self.writes, *latest))
         return is_unwritten or self.state in UNDECIDED
 
+    @property
+    def has_failed_write(self) -> bool:
+        """Whether a write of its standing decisions, or of the undo that reopened it, waits for a retry."""
+        latest = self.decisions[-1].writes if self.decisions else ()
+        return any(write.state is WriteState.FAILED for write in (*self.writes, *latest))
+
     def plan_for(
         self, outcome: State, cause_id: int | None = None, with_unknown: bool = False
     ) -> tuple[Step, ...]:

@@ -9,7 +9,7 @@ from analysis.changes.facts import BaselineFacts
 from analysis.evidence.precedent import PastChange
 from analysis.evidence.risk import Ranked
 from analysis.findings import RankedEnum, State
-from analysis.findings.delivery import Unsent
+from analysis.findings.delivery import Snooze, Unsent
 from analysis.findings.finding import Case
 from analysis.health.checks import Coverage
 
@@ -29,11 +29,19 @@ class Home:
     may_decide: bool
     ranked: Sequence[Ranked]
     incidents: Sequence[Case]
-    flagged: int
+    flagged: Sequence[Case]  # Approved, with an incident that is still open in DataHub.
     recalls: Sequence[tuple[Case, int]]  # Each with the units that it holds.
     rules: Mapping[str, tuple[int, int]]
-    snoozes: int
+    snoozes: Sequence["Snoozed"]
     health: Health
+    unwritten: Sequence[Case] = ()  # Decided, with a write that failed.
+    decided: Sequence[Case] = ()  # The latest first.
+
+
+@dataclass(frozen=True, slots=True)
+class Snoozed:
+    snooze: Snooze
+    cases: Sequence[Case]  # The undecided findings with a card that it covers, worst first.
 
 
 def why_unposted(case: Case) -> Unsent:

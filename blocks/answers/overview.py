@@ -1,6 +1,7 @@
 """How things stand: the daily digest, the Home tab, what is open, and what was not posted."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from analysis.findings import State
 from analysis.findings.bundles import worst_first
@@ -8,7 +9,7 @@ from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.findings.overview import Health, Home, why_unposted
 from analysis.wording import count, listed
-from blocks import kit, rows
+from blocks import kit, rows, snoozes
 from blocks.actions import Action
 from blocks.answers import records
 from blocks.cards.changes import asset_counts, column_lineage, possibly_serving
@@ -37,23 +38,26 @@ def digest(
     return kit.message(f"{summary}.", draw, 10)
 
 
-def home(view: Home, links: Links, command: str) -> Json:
+def home(view: Home, links: Links, command: str, now: datetime) -> Json:
     def draw(max_items: int) -> list[Json]:
         incidents = [rows.line(case, True) for case in view.incidents[:max_items]]
         recalls = [rows.line(c, True, f" · holds {count(n, 'unit')}") for c, n in view.recalls[:max_items]]
         ongoing = kit.with_rest(incidents + recalls, len(view.incidents) + len(view.recalls))
-        flagged = f"{count(view.flagged, 'approved finding')} with an incident still open in DataHub"
+        flagged = _listed("Approved, with an incident still open in DataHub", view.flagged, max_items)
         rules = [
-            kit.line(kit.bold(rule.replace("_", " ")), f": {yes:,} confirmed to {no:,} dismissed")
+            kit.line(kit.bold(rule.replace("_", " ")), f": {yes:,} upheld to {no:,} turned down")
             for rule, (yes, no) in sorted(view.rules.items(), key=lambda item: (-sum(item[1]), item[0]))
         ]
         return [
             kit.header("Waiting for you"),
-            *_waiting(view, max_items),
+            *_waiting(view, max_items, now),
             kit.header("Risk"),
             *records.risk(view.ranked, links, "", max_items // 2)["blocks"],
             kit.header("Open incidents and recalls"),
-            _or(ongoing + [kit.line(flagged)] * bool(view.flagged), "None."),
+            *([_or(ongoing, "None.")] if ongoing or not flagged else []),
+            *flagged,
+            kit.header("Decided in the last week"),
+            _or(_decided(view.decided, max_items), "Nothing."),
             kit.header("How each rule has done"),
             _or(rules, "Nothing has been decided yet."),
             kit.header("Coverage"),
@@ -65,9 +69,9 @@ def home(view: Home, links: Links, command: str) -> Json:
     return kit.home(draw, 10)
 
 
-def waiting(view: Home) -> Json:
+def waiting(view: Home, now: datetime) -> Json:
     return kit.message(
-        f"Waiting for you: {len(view.waiting):,}.", lambda max_items: _waiting(view, max_items), 15
+        f"Waiting for you: {len(view.waiting):,}.", lambda max_items: _waiting(view, max_items, now), 15
     )
 
 
@@ -95,24 +99,53 @@ def _or(lines: list[Json], otherwise: str) -> Json:
     return kit.rich(kit.bullets(lines) if lines else kit.line(otherwise))
 
 
-def _waiting(view: Home, max_items: int) -> list[Json]:
-    nothing = "Nothing." if view.may_decide else "Nothing. You are not a listed approver."
-    heading = count(len(view.waiting), "finding")
-    blocks = _listed(heading, view.waiting, max_items) or [kit.paragraph(nothing)]
-    snoozed = kit.footnote(f"Not counting what {count(view.snoozes, 'snooze')} may cover.")
-    return [*blocks, snoozed] if view.snoozes else blocks
+def _waiting(view: Home, max_items: int, now: datetime) -> list[Json]:
+    nothing = "Nothing that is not snoozed." if any(one.cases for one in view.snoozes) else "Nothing."
+    nothing += " You are not a listed approver." * (not view.may_decide)
+    blocks = [
+        *_listed(count(len(view.waiting), "finding"), view.waiting, max_items),
+        *_listed("Not written to DataHub. Retry is on the card", view.unwritten, max_items),
+    ] or [kit.paragraph(nothing)]
+    for one in view.snoozes[: max_items // 2]:
+        covered = [kit.shortlist(*_lines(one.cases, max_items // 2))] if one.cases else []
+        blocks.append(kit.rich(kit.line(*snoozes.in_words(one.snooze, now)), *covered))
+    return blocks + kit.footnotes(kit.left_out(len(view.snoozes) - max_items // 2, "more snoozes not shown."))
+
+
+def _decided(cases: Sequence[Case], max_items: int) -> list[Json]:
+    """Links to each card, where its Resolve and Undo are."""
+    lines = []
+    for first, *rest in _by_card(cases)[:max_items]:
+        made = first.standing[-1]
+        said = "approved, and needs a second" if first.endorsement else made.outcome.replace("_", " ")
+        more = f" · and {len(rest):,} more on its card" * bool(rest)
+        lines.append(
+            rows.line(
+                first, True, f" · {said} (", kit.user(made.user_id), ", ", kit.moment(made.at), f"){more}"
+            )
+        )
+    return kit.with_rest(lines, len(_by_card(cases)))
 
 
 def _listed(heading: str, cases: Sequence[Case], max_items: int) -> list[Json]:
-    """Lists one line for each card, in the order given. A shared card is named by its worst finding."""
+    return kit.titled_list(heading, *_lines(cases, max_items))
+
+
+def _lines(cases: Sequence[Case], max_items: int) -> tuple[list[Json], int]:
+    """Gives a line for each card, and the number of cards. A shared card is named by its worst finding."""
+    cards = _by_card(cases)
+    lines = [
+        rows.line(first, True, f" · one of {len(rest) + 1:,} on its card" * bool(rest))
+        for first, *rest in map(worst_first, cards[:max_items])
+    ]
+    return lines, len(cards)
+
+
+def _by_card(cases: Sequence[Case]) -> list[list[Case]]:
     sharing: dict[int, list[Case]] = {}
     for case in cases:
         sharing.setdefault(case.bundle or case.id, []).append(case)
-    lines = [
-        rows.line(first, True, f" · one of {len(rest) + 1:,} on its card" * bool(rest))
-        for first, *rest in map(worst_first, list(sharing.values())[:max_items])
-    ]
-    return kit.titled_list(heading, lines, len(sharing))
+    return list(sharing.values())
 
 
 def _health(health: Health) -> list[Json]:

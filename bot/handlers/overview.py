@@ -1,12 +1,15 @@
 """Answers how things stand for one person: Home, what waits for them, and what was not posted."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from analysis.evidence.risk import UNDISMISSED, rank_models
 from analysis.findings import State
 from analysis.findings.bundles import worst_first
-from analysis.findings.overview import Home
+from analysis.findings.finding import Case
+from analysis.findings.overview import Home, Snoozed
 from analysis.findings.traits import covering, traits_of
 from blocks.answers import overview
 from blocks.kit import Json
@@ -17,6 +20,7 @@ from ledger.features import recall as holds
 from queries.records import UnpostedQuery
 
 _MOST_UNPOSTED = 20
+_LATELY, _MOST_DECISIONS = timedelta(days=7), 200
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,10 @@ class Overviews:
     notice_deleted_cards: Callable[[Sequence[str], str], None]  # Of these assets, or of this metric.
 
     def home(self, request: Request) -> Json:
-        return overview.home(self._load(request), request.links, request.command)
+        return overview.home(self._load(request), request.links, request.command, self.approvals.clock())
 
     def waiting(self, request: Request) -> Json:
-        return overview.waiting(self._load(request))
+        return overview.waiting(self._load(request), self.approvals.clock())
 
     def unposted(self, request: Request) -> Json:
         context, twins = request.load_context(), tuple[str, ...]()
@@ -48,28 +52,35 @@ class Overviews:
             undecided, muted = routing.waiting(connection), snoozes.standing(connection)
             cases, held = findings.in_state(connection, *UNDISMISSED), holds.load(connection)
             rules, health = routing.verdicts_by_rule(connection), mirror.health(connection)
+            unwritten = findings.with_failed_write(connection)
+            decided = findings.decided_since(connection, now - _LATELY, _MOST_DECISIONS)
         cases, precedent = viewer.listed(cases), viewer.precedent(context.assessment().precedent)
         health = replace(health, error=context.sweep_error)
-        mine = (
-            case
-            for case in worst_first(viewer.listed(undecided))
-            if rights.may_decide(case) or rights.owns(case)
-            if not (case.endorsement and case.endorsement.user_id == user_id)
-            if not (
-                muted
-                and case.finding.is_alarm
-                and covering(muted, case.id, traits_of(case.finding, context.catalog), now)
-            )
-        )
+        mine, covered = [], defaultdict(list)
+        for case in worst_first(viewer.listed(undecided)):
+            may_be_muted = muted and case.finding.is_alarm
+            if may_be_muted and (
+                by := covering(muted, case.id, traits_of(case.finding, context.catalog), now)
+            ):
+                covered[by.id].append(case)
+            elif (rights.may_decide(case) or rights.owns(case)) and not _has_endorsed(user_id, case):
+                mine.append(case)
+        running = viewer.snoozes([snooze for snooze in muted if now < snooze.ends_at])
         approved = [case for case in cases if case.state is State.APPROVED]
         return Home(
             sorted(mine, key=lambda case: not rights.owns(case)),
             rights.is_listed,
             rank_models(context.names.graph, precedent, cases),
             worst_first(case for case in cases if case.state is State.CONFIRMED and case.is_ongoing),
-            sum(bool(case.open_incidents) for case in approved),
+            worst_first(case for case in approved if case.open_incidents and not held.of_recall(case.id)),
             [(case, len(units)) for case in approved if (units := held.of_recall(case.id))],
             rules,
-            sum(snooze.starts_at <= now < snooze.ends_at for snooze in muted),
+            [Snoozed(snooze, covered[snooze.id]) for snooze in running],
             health,
+            worst_first(viewer.listed(unwritten)),
+            [case for case in decided if viewer.may_see(case)],
         )
+
+
+def _has_endorsed(user_id: str, case: Case) -> bool:
+    return case.endorsement is not None and case.endorsement.user_id == user_id

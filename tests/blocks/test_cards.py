@@ -17,7 +17,7 @@ from analysis.findings import Severity, State, WriteState
 from analysis.findings.assessment import AssessmentContext
 from analysis.findings.delivery import Snooze, Unsent
 from analysis.findings.finding import Case, Decision, Finding, WriteProgress
-from analysis.findings.overview import Health, Home
+from analysis.findings.overview import Health, Home, Snoozed
 from analysis.findings.scope import Scope
 from analysis.graph.metric_reach import MetricHit, ReachedMetrics
 from analysis.graph.names import Names, Target
@@ -89,9 +89,20 @@ def test_any_text_makes_a_valid_card(name, column, state):
         Snooze(NOW, NOW, "U1", name, column),
         Health(NOW, name, coverage(after, Scope()), (name,) * 9),
     )
-    home = Home(many, True, (), many, 1, [(case, 1)] * 30, {name: (1, 2)}, 1, health)
+    home = Home(
+        many,
+        True,
+        (),
+        many,
+        many,
+        [(case, 1)] * 30,
+        {name: (1, 2)},
+        [Snoozed(snooze, many)] * 30,
+        health,
+        many,
+    )
     views = [
-        overview.home(home, LINKS, "/headwater"),
+        overview.home(home, LINKS, "/headwater", NOW),
         bundles.review(many[:25], 0, 30),
         snoozes.form(case, [name]),
     ]

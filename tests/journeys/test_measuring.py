@@ -6,9 +6,10 @@ import re
 import pytest
 
 from headwater import timetable
-from sandbox.slack import APPROVER, FINANCE_CHANNEL, MEMBER, LocalSlack
+from sandbox.slack import APPROVER, FINANCE_CHANNEL, MEMBER, SECOND_APPROVER, LocalSlack
 from tests.commands import headwater
 from tests.journeys.test_metric_episode import cause
+from tests.journeys.test_private_channels import BOT, home
 from tests.journeys.world import buttons, words
 from tests.warehouses import REVENUE, BuiltShop
 
@@ -387,3 +388,13 @@ def test_a_culprit_that_was_repaired_before_anyone_measured_is_still_proved(open
     world.sweep(shop.catalog())
     measure(world)
     assert "Reverting the filter in stg_payments restores" in words(world.current(card))
+
+
+def test_what_was_measured_for_a_private_card_is_not_on_another_readers_home(open_shop):
+    world, shop = open_shop(routes=[{"channel": FINANCE_CHANNEL, "kinds": ["change"]}])
+    world.slack.make_private(FINANCE_CHANNEL, (APPROVER, BOT))
+    filtered(world, shop)
+    measure(world)
+    assert "% of rows" in home(world, APPROVER)
+    other = home(world, SECOND_APPROVER)
+    assert "private channel" in other and "% of rows" not in other

@@ -146,7 +146,7 @@ def test_home_shows_what_waits_the_risk_incidents_rules_and_coverage(make_world)
     for expected in (
         "pricing_1",
         "totals doubled",
-        "threshold changed: 0 confirmed to 1 dismissed",
+        "threshold changed: 0 upheld to 1 turned down",
         "Last good sweep",
     ):
         assert expected in rest
@@ -154,7 +154,7 @@ def test_home_shows_what_waits_the_risk_incidents_rules_and_coverage(make_world)
     assert "not a listed approver" in words(world.slack.home(MEMBER))
     world.click(APPROVER, card_on(world, "region_002"), "Approve")
     world.click(APPROVER, world.slack.home(APPROVER), "Refresh")
-    assert "column removed: 1 confirmed to 0 dismissed" in words(world.slack.home(APPROVER))
+    assert "column removed: 1 upheld to 0 turned down" in words(world.slack.home(APPROVER))
 
 
 def test_a_removed_column_still_has_the_tag_by_which_it_is_routed(make_world):
