@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
 from analysis.graph.connection import Connection, connection
 from analysis.graph.names import Target
 from analysis.graph.reach import Reach, reach
@@ -28,7 +30,14 @@ class ConnectionsQuery(Query[list[Connection]]):
         def rank(one: Connection) -> tuple[bool, ...]:
             source, end = one.source.urn, one.end.urn
             is_above = reach_of(Target(source)).touches(end) if not one.path else True
-            return bool(one.path), is_above, bool(catalog.downstreams(source)), bool(one.blind_spots)
+            is_table = urns.entity_type(source) == AssetType.DATASET
+            return (
+                bool(one.path),
+                is_above,
+                is_table,
+                bool(catalog.downstreams(source)),
+                bool(one.blind_spots),
+            )
 
         pairs: dict[frozenset[Target], list[Connection]] = {}
         for sources, ends in permutations(self.sides, 2):

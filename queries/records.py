@@ -1,9 +1,12 @@
 """What is on record: the models most at risk, an asset's history, and the findings that had no card."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from analysis.evidence.risk import UNDISMISSED, Ranked, rank_models
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
+from analysis.evidence.risk import Ranked, rank_models
+from analysis.findings.concerns import STANDING, Concern, concerns
 from analysis.findings.finding import Case
 from analysis.findings.overview import Moment, timeline
 from ledger import findings, history, outbox, routing
@@ -14,9 +17,28 @@ from queries.query import Query, QueryContext
 class RiskQuery(Query[list[Ranked]]):
     def answer(self, context: QueryContext) -> list[Ranked]:
         records = context.records()
-        cases = records.database.query(findings.in_state, *UNDISMISSED)
+        cases = records.database.query(findings.in_state, *STANDING)
         precedent = records.viewer.precedent(context.assessment().precedent)
         return rank_models(context.names.graph, precedent, records.viewer.listed(cases))
+
+
+@dataclass(frozen=True)
+class ConcernsQuery(Query[list[Concern]]):
+    """The findings that put an asset in doubt now. A model's group has those of its versions."""
+
+    urn: str
+
+    def answer(self, context: QueryContext) -> list[Concern]:
+        records, catalog = context.records(), context.catalog
+        doubts = concerns(
+            catalog, records.viewer.listed(records.database.query(findings.in_state, *STANDING))
+        )
+        found = [*doubts[catalog.node(self.urn)]]
+        if urns.entity_type(self.urn) == AssetType.MODEL_GROUP:
+            for version in catalog.upstreams(self.urn, AssetType.MODEL):
+                name = catalog.name(version)
+                found += (replace(one, summary=f"{name}: {one.summary}") for one in doubts[version])
+        return sorted(found, key=lambda one: one.severity.rank)
 
 
 @dataclass(frozen=True)

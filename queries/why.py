@@ -15,6 +15,7 @@ from ledger import findings
 from ledger.features import clone
 from ledger.features.episodes import episodes
 from queries.query import PrivateError, Query, QueryContext
+from queries.records import ConcernsQuery
 
 _LARGEST = 5
 
@@ -40,6 +41,7 @@ class WhyQuery(Query[Why]):
                 raise PrivateError
             return self._of_episode(inquiry, self.subject.finding)
         why = inquiry.of_asset(self.subject)
+        why = replace(why, concerns=tuple(ConcernsQuery(self.subject.urn).answer(context)))
         with records.database.read() as connection:
             studies = of_kind(findings.of_asset(connection, [why.subject.urn]), ProxyFacts)[-1:]
         if viewer.hidden(studies):

@@ -15,6 +15,7 @@ from analysis.evidence import Evidence, EvidenceOptions, Observation, Tier
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.tiers import ChangeHistory
 from analysis.findings import Severity, State
+from analysis.findings.concerns import Concern, concerns
 from analysis.findings.finding import Case, of_kind
 from analysis.graph import Graph
 from analysis.graph.impact import Audience
@@ -25,7 +26,6 @@ _WAITS_IN_HORIZON = 4
 _LEAST_LAGS = 5
 
 DAYS = 30
-UNDISMISSED = (State.OPEN, State.APPROVED, State.CONFIRMED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +88,18 @@ class Ranked:
     chance: float | None  # None where no lineage leads to the model, so that no change can be seen to.
     behind: tuple[Behind, ...]
     incidents: tuple[Case, ...] = ()  # Confirmed, not resolved, and on the model or upstream of it.
+    concerns: tuple[Concern, ...] = ()  # Its other findings that wait or stand, such as a leak or a recall.
+
+    @property
+    def is_of_concern(self) -> bool:
+        return bool(self.behind or self.incidents or self.concerns)
+
+    @property
+    def severity(self) -> Severity:
+        """That of its worst finding. A model that is proved broken is critical."""
+        found = [*(case.severity for case in self.incidents), *(one.severity for one in self.concerns)]
+        worst = min(found, key=lambda severity: severity.rank, default=Severity.LOW)
+        return Severity.CRITICAL if self.chance == 1 else worst
 
 
 def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case]) -> list[Ranked]:
@@ -105,7 +117,7 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
         if past.is_sample and not any(change.undoes(past.change) for change in later):
             for node in _reached(graph, past):
                 reaching[node].append(past)
-    ranked = []
+    ranked, doubts = [], concerns(catalog, filter(_is_concern, undismissed))
     for model in models_that_may_serve(catalog):
         by_id = {past.id: past for past in reaching[model]}
         risk = chance(precedent.history, [precedent.observe(past) for past in by_id.values()], DAYS)
@@ -114,11 +126,20 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
         if certain := proven[model]:
             told = {part.past.id for part in certain}
             figure, behind = 1, (*certain, *(part for part in behind if part.past.id not in told))
-        ranked.append(Ranked(catalog.ref(model), figure, behind, tuple(ongoing[model])))
-    return sorted(
-        ranked,
-        key=lambda item: (not item.incidents, item.chance is None, -(item.chance or 0), item.model.name),
-    )
+        listed = {*(part.past.finding_id for part in behind), *(case.id for case in ongoing[model])}
+        others = tuple(one for one in doubts[model] if one.finding_id not in listed)
+        ranked.append(Ranked(catalog.ref(model), figure, behind, tuple(ongoing[model]), others))
+    return sorted(ranked, key=_order_of_concern)
+
+
+def _order_of_concern(item: Ranked) -> tuple[object, ...]:
+    chance = -(item.chance or 0)
+    return item.severity.rank, chance, not item.is_of_concern, item.chance is None, item.model.name
+
+
+def _is_concern(case: Case) -> bool:
+    """A change that has been approved, or that moves no row, counts only by its chance."""
+    return not any(one.state is not State.OPEN or _moves_no_row(one) for one in of_kind([case], ChangeFacts))
 
 
 def _moves_no_row(case: Case[ChangeFacts]) -> bool:

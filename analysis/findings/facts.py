@@ -9,7 +9,7 @@ from analysis.catalog.assets import PathStep, Ref
 from analysis.changes import Change
 from analysis.findings import APPROVE_OR_DISMISS, State
 from analysis.findings.plans import Step
-from analysis.graph.impact import Impact
+from analysis.graph.impact import Audience, Impact
 from analysis.health.suspects import FaultSuspect
 from analysis.incidents.suspects import Suspect
 
@@ -117,6 +117,17 @@ class Facts(Protocol):
     def columns_at_issue(self) -> tuple[PathStep, ...]:
         """What "this column" means in its thread. It may be a whole table, or a model's input by name."""
         return tuple(PathStep(self.subject.urn, column) for column in self.hints.columns)
+
+    def puts_in_doubt(self, is_upheld: bool) -> Iterable[str]:
+        """Lists the assets that cannot be trusted while it waits for a decision, or stands."""
+        if not self.is_alarm or self.hints.has_recovered:
+            return ()
+        models = self.reached.hits(Audience.SERVING, Audience.MAYBE_SERVING)
+        return (self.subject.urn, *(hit.asset.urn for hit in models))
+
+    def concern(self, title: str, is_upheld: bool) -> str:
+        """Says so in a line beside such an asset. Agents read it too, so it holds no cell's value."""
+        return title
 
     def cause(self, change_id: int | None) -> Suspect | None:
         """Returns the suspect with that id, if a confirmation may name it as the cause."""

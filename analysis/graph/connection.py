@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, PathStep
 from analysis.catalog.catalog import Catalog
+from analysis.catalog.serving import serving
 from analysis.graph.names import Target
 from analysis.graph.reach import BlindSpotReason, Reach
 
@@ -23,6 +24,12 @@ class Connection:
 def connection(reach: Reach, source: Target, end: Target) -> Connection:
     """Looks for `end` in the reach of `source`."""
     graph = reach.graph
+    if urns.entity_type(end.urn) == AssetType.MODEL_GROUP:
+        versions = filter(reach.touches, graph.catalog.upstreams(end.urn, AssetType.MODEL))
+        if found := [connection(reach, source, Target(urn)) for urn in versions if urn != source.urn]:
+            return min(
+                found, key=lambda one: (bool(one.doubt), not serving(graph.catalog, one.end.urn).serving)
+            )
     if end.column:
         # What reaches the table by a hop with no column lineage may reach any of its columns.
         points = graph.points(end.urn, end.column) or [graph.some(end.urn)]

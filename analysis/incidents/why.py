@@ -13,6 +13,7 @@ from analysis.changes import Change, Kind
 from analysis.clone.nodes import SET_CLONE, unseen_upstream
 from analysis.evidence.origins import Origin, SqlChange
 from analysis.evidence.precedent import Precedent
+from analysis.findings.concerns import Concern
 from analysis.findings.finding import Finding
 from analysis.graph import Graph
 from analysis.graph.names import Target
@@ -42,6 +43,7 @@ class Why:
     proof: Proof | None = None
     move: str = "move"  # What a metric did, such as "drop".
     faults: tuple[FaultSuspect, ...] = ()  # Late loads, short loads and failing tests upstream.
+    concerns: tuple[Concern, ...] = ()  # The findings that put the asset in doubt.
 
     @property
     def conclusion(self) -> str:
@@ -54,7 +56,8 @@ class Why:
 
     @property
     def no_suspect(self) -> str:
-        return "no suspect upstream" + (" that can be seen" if self.unknowns else "")
+        said = "no suspect upstream" + (" that can be seen" if self.unknowns else "")
+        return f"in doubt, though with {said}" if self.concerns else said
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,9 @@ class LeakageFacts(Facts):
             for name in check.features or [""]
         )
 
+    def puts_in_doubt(self, is_upheld: bool) -> Iterator[str]:
+        return (model.urn for model in (self.audit.model, *self.others) if self.is_alarm)
+
     def briefing(self, title: str) -> Iterator[str]:
         yield f"Target leakage: {title}"
         yield f"Settled by {ROUTES[self.audit.route]}."

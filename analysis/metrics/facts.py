@@ -238,6 +238,9 @@ class EpisodeFacts(Candidate):
             return breakdown.in_words(breakdown.moves[0].measure if breakdown.is_one_measure else self.name)
         return self.moves[0].in_words(self.name)
 
+    def concern(self, title: str, is_upheld: bool) -> str:
+        return self.movement_without_cells()
+
     def movement_without_cells(self) -> str:
         """Says the same without a segment's name, which is a cell."""
         if self.breakdown:

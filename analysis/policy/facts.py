@@ -55,6 +55,9 @@ class ExposureFacts(Facts):
     def columns_at_issue(self) -> tuple[PathStep, ...]:
         return tuple(PathStep(exposure.table.urn, exposure.column) for exposure in self.exposures)
 
+    def puts_in_doubt(self, is_upheld: bool) -> Iterator[str]:
+        return (exposure.model.urn for exposure in self.exposures if not self.gone)
+
     def briefing(self, title: str) -> Iterator[str]:
         for exposure in self.exposures[:LISTED]:
             yield f"Restricted attribute: {exposure.summary}. It is {exposure.standing}."

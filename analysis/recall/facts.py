@@ -1,12 +1,13 @@
 """What is known of a recall, and of what follows one: an erased write, a redeployment and a release."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from analysis.catalog.assets import Ref
 from analysis.findings.facts import NO_ASSET, PlanOptions, RoutingHints, Screen, Unalarming
 from analysis.findings.plans import Step
-from analysis.recall import RecallScope, Recovery, Unit, Window
+from analysis.recall import RecallScope, RecallStatus, Recovery, Unit, Window
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,14 @@ class RecallFacts(HoldFacts):
     @property
     def subject(self) -> Ref:
         return self.reckoning.source
+
+    def puts_in_doubt(self, is_upheld: bool) -> Iterator[str]:
+        proposed = self.reckoning.models_with_fate(RecallStatus.AFFECTED, RecallStatus.UNKNOWN)
+        return (model.urn for model in (self.still_recalled if is_upheld else proposed))
+
+    def concern(self, title: str, is_upheld: bool) -> str:
+        said = "Recalled" if is_upheld else "A recall waits for approval"
+        return f"{said}, over the data of {self.subject.name} ({self.dates})"
 
     def final_plan(self, plan: tuple[Step, ...], title: str, options: PlanOptions) -> tuple[Step, ...]:
         return self.wider_plan if options.with_unknown else plan

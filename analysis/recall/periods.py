@@ -33,14 +33,14 @@ def as_dates(start: str, end: str, today: date) -> tuple[str, str]:
                 return parser.parse(text, default=datetime(year, 1, 1, tzinfo=UTC)).date().isoformat()
         return text
 
-    named = re.search(r"\b\d{4}\b", end)
-    latest = min(in_year(end, today.year), today.isoformat()) if named else today.isoformat()
-    year = int(latest[:4]) if re.match(r"\d{4}", latest) else today.year
+    # An end that names its year gives the start's. Otherwise the start is the last such day.
+    latest = in_year(end, today.year) if re.search(r"\b\d{4}\b", end) else today.isoformat()
+    year = int(latest[:4]) if re.match(r"\d{4}-", latest) else today.year
     first = in_year(start, year - (in_year(start, year) > latest))
     year = int(first[:4]) if re.match(r"\d{4}-", first) else year
-    # An end before its start is in the next year, unless that is still to come: then they are swapped.
-    is_next_year = in_year(end, year) < first[:10] and in_year(end, year + 1) <= today.isoformat()
-    return first, in_year(end, year + is_next_year)
+    # From autumn to spring runs into the next year. Other ends before their start have been swapped.
+    runs_over = first[5:7] >= "07" > in_year(end, year)[5:7]
+    return first, in_year(end, year + runs_over)
 
 
 def parse_period(start: str, end: str | None, timezone: str) -> Period:

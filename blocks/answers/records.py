@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from analysis.catalog.assets import Ref
 from analysis.evidence.risk import DAYS, Ranked
 from analysis.evidence.words import percent
+from analysis.findings import State
+from analysis.findings.concerns import Concern
 from analysis.findings.overview import Happening, Moment
 from analysis.incidents.why import Why, describe
 from analysis.measuring.words import revert_words
 from analysis.wording import count, listed, sentence
-from blocks import evidence, impact, kit, measured
+from blocks import evidence, impact, kit, measured, rows
 from blocks.kit import Json, Part
 from blocks.links import Links
 
@@ -24,8 +26,8 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10
             "No model in the catalog is serving. The rules for that are under [serving] in the settings."
         )
     title = f"Chance of an incident in the next {DAYS} days"
-    at_risk = [item for item in ranked if item.behind or item.incidents]
-    rest = [item for item in ranked if not (item.behind or item.incidents)]
+    at_risk = [item for item in ranked if item.is_of_concern]
+    rest = [item for item in ranked if not item.is_of_concern]
     calm = {
         "No pending change reaches": [item for item in rest if item.chance == 0],
         "Unknown, with no table upstream:": [item for item in rest if item.chance is None],
@@ -41,19 +43,21 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10
         note += f"Only from the changes seen; a Baseline rate is an assumption. {provenance}"
         return [*blocks, kit.footnote(note)]
 
-    first = f" First: {at_risk[0].model.name}, {percent(at_risk[0].chance or 0)}." if at_risk else ""
+    first = "".join(f" First: {item.model.name}{_chance(item, ', {}')}." for item in at_risk[:1])
     return kit.message(f"{title}.{first}", draw, most)
 
 
 def suspects(why: Why, links: Links, provenance: str) -> Json:
     """Answers "why" with what moved, and the changes that may have caused it."""
+    doubts, verdict = why.concerns, why.verdict
     is_tried = any(each.revert and each.revert.restores is not None for each in why.suspects)
     caution = "Suspects are ranked by lineage, timing and precedent. None is proven. " if why.suspects else ""
     caution = "Suspects are ranked by what reverting each in the warehouse does. " if is_tried else caution
 
     def draw(max_items: int) -> list[Json]:
         moved = kit.shortlist(map(kit.worded_line, why.moved[: max_items + 1]), len(why.moved))
-        blocks = [kit.rich(kit.line(links.to(why.subject), kit.bold(f": {why.verdict}")), moved)]
+        blocks = [kit.rich(kit.line(links.to(why.subject), kit.bold(f": {verdict}")), moved)]
+        blocks += _concerns(doubts, max_items)
         blocks += (
             measured.proof(why.proof, why.suspects, why.move) if why.proof and not why.proof.reason else []
         )
@@ -76,20 +80,28 @@ def suspects(why: Why, links: Links, provenance: str) -> Json:
 
     summaries = [*(suspect.change.summary for suspect in why.suspects), *(one.summary for one in why.faults)]
     first = f" First: {summaries[0]}." if summaries else ""
-    return kit.message(f"{why.subject.name}: {why.verdict}.{first}", draw, 5)
+    return kit.message(f"{why.subject.name}: {verdict}.{first}{_in_doubt(doubts)}", draw, 5)
 
 
-def history(asset: Ref, moments: Sequence[Moment], links: Links, provenance: str) -> Json:
+def history(
+    asset: Ref, moments: Sequence[Moment], doubts: Sequence[Concern], links: Links, provenance: str
+) -> Json:
     tally = Counter(moment.kind for moment in moments)
     summary = listed([count(tally[kind], kind) for kind in Happening]) if moments else "nothing on record"
+    summary = "in doubt, with no change of its own on record" if doubts and not moments else summary
 
     def draw(max_items: int) -> list[Json]:
         shown = moments[max(len(moments) - max_items, 0) :]
         left = kit.left_out(len(moments) - max_items, "earlier not shown; “headwater history” lists all. ")
         heading = kit.paragraph(links.to(asset), kit.bold(f": {summary}"))
-        return [heading, *(kit.rich(_moment(moment)) for moment in shown), kit.footnote(left + provenance)]
+        return [
+            heading,
+            *_concerns(doubts, max_items // 5 + 1),
+            *(kit.rich(_moment(moment)) for moment in shown),
+            kit.footnote(left + provenance),
+        ]
 
-    return kit.message(f"{asset.name}: {summary}.", draw, 25)
+    return kit.message(f"{asset.name}: {summary}.{_in_doubt(doubts)}", draw, 25)
 
 
 def reported(is_new: bool) -> Json:
@@ -116,9 +128,31 @@ def _ranked(item: Ranked, links: Links) -> Json:
         kit.line(kit.bold("Open incident: "), kit.link(case.finding.title, case.url))
         for case in item.incidents[:_MOST_BEHIND]
     ]
-    chance = "" if item.chance is None else kit.bold(f"{percent(item.chance)} ")
-    total = len(item.incidents) + len(item.behind)
-    return kit.rich(kit.line(chance, links.to(item.model)), kit.shortlist(ongoing + lines, total))
+    chance = kit.bold(figure) if (figure := _chance(item, "{} ")) else ""
+    shown = [*ongoing, *map(_concern, item.concerns[:_MOST_BEHIND]), *lines]
+    total = len(item.incidents) + len(item.concerns) + len(item.behind)
+    return kit.rich(kit.line(chance, links.to(item.model)), kit.shortlist(shown, total))
+
+
+def _chance(item: Ranked, pattern: str) -> str:
+    """The chance is of changes alone, and 0% beside a leak or a recall would read as an all-clear."""
+    return pattern.format(percent(item.chance)) if item.behind and item.chance is not None else ""
+
+
+def _concern(one: Concern) -> Json:
+    summary = one.summary.replace("`", "")
+    state = "not yet decided" if one.state in (State.OPEN, State.ENDORSED) else one.state
+    named = kit.link(summary, one.url) if one.url else summary
+    return kit.line(kit.emoji(rows.DOTS[one.severity]), " ", named, kit.text(f" ({state})", italic=True))
+
+
+def _concerns(found: Sequence[Concern], max_items: int) -> list[Json]:
+    heading = f"In doubt now, by {count(len(found), 'finding')}"
+    return kit.titled_list(heading, map(_concern, found[:max_items]), len(found))
+
+
+def _in_doubt(found: Sequence[Concern]) -> str:
+    return f" In doubt now: {found[0].summary}." if found else ""
 
 
 def _moment(moment: Moment) -> Json:

@@ -1,7 +1,9 @@
 """Answers a question about reach that names several assets, or one beside the subject of its card."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
 from analysis.errors import HeadwaterError
 from analysis.graph.names import Target
 from analysis.questions import Ask, Intent
@@ -19,34 +21,59 @@ from queries.reach import ReachQuery
 _MOST_TARGETS = 20
 
 
-def several(request: Request, of_card: Callable[[], Sequence[Target]]) -> Json | None:
-    """Returns None for a question about one asset. `of_card` gives what "this" means in its thread."""
-    names, text = request.context.names, request.question.text
-    named = mentions.sides(text, names, lambda name: bool(request.records.metric_among([name])))
-    sides = [_targets(side) for side in named]
-    if len(named) == 1 and request.thread and mentions.points_at_card(text):
-        subject = of_card()
-        if {one.urn for one in subject}.isdisjoint(one.urn for one in sides[0]):
-            sides = [list(subject), *sides] if subject else sides
+def named_in(request: Request) -> list[list[Mention]]:
+    """Returns the sides of the question, or raises a reply if a name that matters is not in the catalog."""
+    names = request.context.names
+    sides = mentions.sides(request.question.text, names)
+    known = [one for side in sides for one in side if one.targets]
+    for side in sides if known else ():
+        unknown = (one for one in side if not (one.targets or request.records.metric_among([one.typed])))
+        for one in unknown:
+            is_in_list = not one.is_plain and any(other.targets for other in side)
+            # Were it passed over, a model would be taken for the source, and be said to reach nothing.
+            is_needed = not any(other.is_data for other in known) and not request.thread
+            if is_in_list or is_needed:
+                request.one_of(one.typed, names.find(one.typed))
+    return [kept for side in sides if (kept := [one for one in side if one.targets])]
+
+
+def several(
+    request: Request, named: Sequence[Sequence[Mention]], of_card: Sequence[Target]
+) -> Json | Target | None:
+    """Returns the answer, or the one target that was meant, or None if there is nothing to compare."""
+    sides = [side for side in (list(of_card), *map(_targets, named)) if side]
     mentioned = [one for side in named for one in side]
-    if len(sides) < 2 and len(mentioned) < 2:
+    if len(mentioned) + bool(of_card) < 2:
         return None
-    for one in (one for one in mentioned if not one.targets):
-        request.one_of(one.typed, names.find(one.typed))  # It raises a reply that says what is near.
+    sure = list(dict.fromkeys([*of_card, *_targets([one for one in mentioned if not one.is_plain])]))
     every = list(dict.fromkeys(target for side in sides for target in side))
     if len(every) > _MOST_TARGETS:
+        if len(sure) == 1 and _is_data(sure[0]):
+            return sure[0]
         raise HeadwaterError(
             f"Those names fit {len(every):,} assets and columns, and I compare at most {_MOST_TARGETS}. "
             "Name fewer, as table.column."
         )
+    found = ConnectionsQuery(sides).answer(request.context)
+    has_path = any(one.path for one in found)
+    # That an everyday word's namesake is not reached is no answer to "what reports break if I drop this?"
+    if not (has_path or of_card) and found and len(sure) == 1 and _is_data(sure[0]):
+        return sure[0]
+    found = [one for one in found if one.path or not has_path or {one.source, one.end} <= {*sure}]
     catalog = request.context.catalog
-    if found := ConnectionsQuery(sides).answer(request.context):
-        sources = [_totals(request, source) for source in dict.fromkeys(one.source for one in found)]
-        return answers.between(catalog, found, sources, request.links, request.provenance)
-    if len(every) < 2:
+    if found:
+        ends = [one.end for one in found if not one.path and _is_data(one.end)]
+        sources = dict.fromkeys([*(one.source for one in found), *ends])
+        totals = [_totals(request, one) for one in sources if _is_data(one)]
+        return answers.between(catalog, found, totals, request.links, request.provenance)
+    if len(every) < 2 or of_card:
         return None
     spelled = [answers.spelled(catalog, target) for target in every]
     return answers.each(spelled, [_totals(request, target) for target in every], request.provenance)
+
+
+def _is_data(target: Target) -> bool:
+    return urns.entity_type(target.urn) == AssetType.DATASET
 
 
 def _targets(side: Sequence[Mention]) -> list[Target]:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from analysis.evidence.risk import UNDISMISSED, rank_models
+from analysis.evidence.risk import rank_models
 from analysis.findings import State
 from analysis.findings.bundles import worst_first
+from analysis.findings.concerns import STANDING
 from analysis.findings.finding import Case
 from analysis.findings.overview import Home, Snoozed
 from analysis.findings.traits import covering, traits_of
@@ -50,7 +51,7 @@ class Overviews:
         rights, now = self.approvals.rights(user_id), context.now
         with request.records.database.read() as connection:
             undecided, muted = routing.waiting(connection), snoozes.standing(connection)
-            cases, held = findings.in_state(connection, *UNDISMISSED), holds.load(connection)
+            cases, held = findings.in_state(connection, *STANDING), holds.load(connection)
             rules, health = routing.verdicts_by_rule(connection), mirror.health(connection)
             unwritten = findings.with_failed_write(connection)
             decided = findings.decided_since(connection, now - _LATELY, _MOST_DECISIONS)

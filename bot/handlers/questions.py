@@ -18,7 +18,7 @@ from blocks.kit import Json
 from bot.request import Request, look_up, urn_of
 from queries.leakage import AuditQuery
 from queries.proposals import ReportIncident
-from queries.records import HistoryQuery, RiskQuery
+from queries.records import ConcernsQuery, HistoryQuery, RiskQuery
 from queries.restatements import WhyRestatedQuery, why_of_metric
 from queries.why import WhyQuery
 
@@ -37,8 +37,8 @@ def why(request: Request) -> Json:
     if not query and len(fitting) == 1 and not look_up(context.names, names)[1].matches:
         query = why_of_metric(context, fitting)
     near = [Choice(f"{name}\nmetric", Ask(Intent.WHY, (name,))) for name in metrics]
-    found = (query or WhyQuery(request.target("why churn", also=near))).answer(context)
-    return records.suspects(found, request.links, request.provenance)
+    query = query or WhyQuery(request.target("why churn", also=near))
+    return records.suspects(query.answer(context), request.links, request.provenance)
 
 
 def risk(request: Request) -> Json:
@@ -49,7 +49,13 @@ def history(request: Request) -> Json:
     context, subject = request.context, request.thread.finding.subject if request.thread else ""
     urn = subject if subject and not request.ask.names else request.target("history orders", subject).urn
     moments = HistoryQuery(urn).answer(context)
-    return records.history(context.catalog.ref(urn), moments, request.links, request.provenance)
+    return records.history(
+        context.catalog.ref(urn),
+        moments,
+        ConcernsQuery(urn).answer(context),
+        request.links,
+        request.provenance,
+    )
 
 
 def audit(options: LeakageOptions, request: Request) -> Json | Attachment:

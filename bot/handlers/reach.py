@@ -17,8 +17,8 @@ from blocks.answers import reach as answers
 from blocks.answers.path_picture import paths_png
 from blocks.attachments import Attachment
 from blocks.kit import Json
-from bot.handlers.connections import several
-from bot.parser.mentions import points_at_card
+from bot.handlers.connections import named_in, several
+from bot.parser.mentions import means_card_too
 from bot.request import Request, look_up
 from connectors.packs import load_pack, shipped
 from queries.reach import PolicyQuery, ReachQuery
@@ -28,13 +28,12 @@ def reach(configured: Policy, request: Request) -> Json | Attachment:
     ask, context, thread = request.ask, request.context, request.thread
     viewer, metrics = request.records.viewer, request.records.context_loader.metrics
     is_typed = ask.pack is None and not (request.question.ask or request.question.export)
-    is_about_card = is_typed and points_at_card(request.question.text)
-    if is_about_card and ask.intent is not Intent.REACH_THIS_ASSET and thread and (gone := _removal(thread)):
-        # What is gone has no paths now, so its finding says what it reached.
-        return answers.removal_answer(gone.screened(viewer), request.links)
-    if is_typed and (answer := several(request, lambda: _compared(request))):
-        return answer
-    if ask.names:
+    meant = _of_several(request) if is_typed else None
+    if isinstance(meant, Target):
+        target = meant
+    elif meant:
+        return meant
+    elif ask.names:
         typed, matched = look_up(context.names, ask.names, thread.finding.subject if thread else "")
         target = request.one_of(typed, context.names.with_namesakes(typed, matched))
     elif not (thread and (thread.finding.subject or thread.facts.columns_at_issue)):
@@ -82,12 +81,19 @@ def _located(names: Names, step: PathStep) -> list[Target]:
     return [Target(*one) for one in inputs if one.column.casefold() == step.column.casefold()]
 
 
-def _compared(request: Request) -> tuple[Target, ...]:
-    """Finds what "this" means beside another name. An edit may change rows too, so it is the whole table."""
-    if not (thread := request.thread):
-        return ()
+def _of_several(request: Request) -> Json | Target | None:
+    named, thread, text = named_in(request), request.thread, request.question.text.casefold()
+    if not (thread and len(named) == 1 and means_card_too(text, named[0])):
+        return several(request, named, ())
+    if gone := _removal(thread):
+        # What is gone has no paths now, so its finding says what it reached.
+        return answers.removal_answer(gone.screened(request.records.viewer), request.links)
+    # An edit may change rows too, so "this" is its whole table. A model's card is also about its columns.
     is_table = urns.entity_type(thread.facts.subject.urn) == AssetType.DATASET
-    return _of_card(request, thread, not is_table or "column" in request.question.text.casefold())
+    wanted = (
+        [True] if "this column" in text else [False] if is_table or "this model" in text else [False, True]
+    )
+    return several(request, named, [one for each in wanted for one in _of_card(request, thread, each)])
 
 
 def _under_policy(request: Request, target: Target, name: str, configured: Policy) -> Json:

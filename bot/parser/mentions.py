@@ -1,7 +1,7 @@
 """Finds every asset that a question names, by looking its words up in the catalog."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from analysis.catalog import urns
@@ -10,50 +10,55 @@ from analysis.graph.names import Names, Target
 from bot.parser.naming import KINDS, WITHIN, Word, joined, without_new_name, words
 
 _MOST_WORDS, _LONGEST_NAME = 60, 5
-_LISTING = ("and", "or", "plus", "both", "also", "either", "nor", "&")
+_LISTING = ("and", "or", "plus", "both", "also", "either", "nor", "&", "as", "well", "then")
+_REPEATED_VERBS = ("drop", "remove", "delete", "rename", "change")
 _IDENTIFIER = re.compile(r"[^\W\d]\w+[._]\w[\w.]*")
+_OPEN_QUESTION = re.compile(r"^(?:reach|what|which|who|where|show|list)\b")
+_OWN_CHANGE = re.compile(r"\b(?:i|we)\b|\bsafe to\b|\b(?:dropping|removing|deleting|renaming)\b")
 _POINTS = re.compile(
-    r"\bthis\b(?! (?:week|month|morning|year|quarter))|\b(?:does|did|will|would|could|can) (?:it|that)\b"
-    r"|\b(?:by|on|of|from|use|uses|read|reads) it\b"
+    r"\b(?:this|that|the change|the edit)\b(?! (?:week|month|morning|year|quarter|sprint))"
+    r"|^(?:does|did|will|would|could|can) it\b|\b(?:by|on|of) it\b|\b(?:affected|impacted|hit|broken)\b"
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Mention:
     typed: str
-    targets: tuple[Target, ...]  # Empty for what looks like a name, and is none.
+    targets: tuple[Target, ...]  # Empty for a word that may be a name, and is none in the catalog.
     start: int
     end: int
-    is_guess: bool = False  # An everyday word, which some column also has for its name.
+    is_plain: bool = False  # One everyday word, which may be a name only by chance.
+
+    @property
+    def is_data(self) -> bool:
+        """Whether it is a table or a column, and so what a change could be made to."""
+        return any(urns.entity_type(target.urn) == AssetType.DATASET for target in self.targets)
 
 
-def points_at_card(text: str) -> bool:
-    return bool(_POINTS.search(text.casefold()))
+def means_card_too(text: str, named: Sequence[Mention]) -> bool:
+    """Whether a question in a card's thread sets what it names beside the card's subject."""
+    text = text.casefold()
+    if re.search(r"\bthis (?:model|column|table)\b", text) and not _OPEN_QUESTION.match(text):
+        return True
+    if _OPEN_QUESTION.match(text) or _OWN_CHANGE.search(text):
+        return False
+    return bool(_POINTS.search(text)) or not any(one.is_data for one in named)
 
 
-def sides(text: str, names: Names, is_metric: Callable[[str], bool]) -> list[list[Mention]]:
+def sides(text: str, names: Names) -> list[list[Mention]]:
     """Lists the names in their order. Those that are listed together, as in "a, b and c", are one side."""
     said = [word for word in without_new_name(words(text)[:_MOST_WORDS]) if word.key not in KINDS]
-    found = [one for one in _mentions(said, names) if one.targets or not is_metric(one.typed)]
     grouped: list[list[Mention]] = []
-    for one in found:
-        if grouped and all(word.key in _LISTING for word in said[grouped[-1][-1].end : one.start]):
+    for one in _mentions(said, names):
+        last = grouped[-1][-1] if grouped else None
+        between = [word.key for word in said[last.end : one.start]] if last else []
+        is_listed = all(key in _LISTING or key in _REPEATED_VERBS for key in between)
+        # A comma leaves no word, and may also end a clause: "if I drop orders.id, churn breaks?"
+        if last and is_listed and (not {*between}.isdisjoint(_LISTING) or last.is_data == one.is_data):
             grouped[-1].append(one)
         else:
             grouped.append([one])
-    # Beside a table, as in "what does orders reach in total", such a word is taken for the word.
-    has_table = any(_is_table(target) for one in found if not one.is_guess for target in one.targets)
-    kept = (side for side in grouped if not (has_table and all(one.is_guess for one in side)))
-    return [[one for one in side if not _is_beside_its_table(one, side)] for side in kept]
-
-
-def _is_table(target: Target) -> bool:
-    return urns.entity_type(target.urn) == AssetType.DATASET
-
-
-def _is_beside_its_table(one: Mention, side: Sequence[Mention]) -> bool:
-    """Whether it only touches another name, as "email" does in "the customers email"."""
-    return one.is_guess and any(other.end == one.start and not other.is_guess for other in side)
+    return grouped
 
 
 def _mentions(said: Sequence[Word], names: Names) -> Iterator[Mention]:
@@ -85,7 +90,7 @@ def _columns_of_table(said: Sequence[Word], at: int, names: Names) -> list[Menti
     if found[0].targets:
         return found
     # A misspelt column must not be taken for the whole table.
-    is_table = any(map(_is_table, names.find(said[end + 1].text, suggests=False).matches))
+    is_table = Mention("", names.find(said[end + 1].text, suggests=False).matches, at, end).is_data
     is_asset = any(not one.column for one in names.find(said[at].text, suggests=False).matches)
     return found if is_table and len(found) == 1 and not is_asset and said[end].key == "from" else []
 
@@ -95,7 +100,5 @@ def _single(said: Sequence[Word], at: int, names: Names) -> list[Mention]:
     if not word.is_name:
         return []
     targets = names.with_namesakes(word.text, names.find(word.text, suggests=False)).matches
-    if not (targets or _IDENTIFIER.fullmatch(word.text)):
-        return []
-    is_guess = not word.is_marked and any(target.column for target in targets)
-    return [Mention(word.text, targets, at, at + 1, is_guess)]
+    is_plain = not (word.is_marked if targets else _IDENTIFIER.fullmatch(word.text))
+    return [Mention(word.text, targets, at, at + 1, is_plain)]

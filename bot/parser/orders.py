@@ -79,6 +79,10 @@ def card_order(text: str) -> Ask | None:
         is_listing = verb[0].casefold() == "incident" and name.casefold().partition(" ")[0] in _LOOKING
         if not (_asks(name) or is_listing or "?" in name):
             return Ask(Intent.INCIDENT, thing_named(name), day[1] if day else "", note)
+    # A reason follows a period. A dash may also lie within one, and what asks is no reason.
+    is_one_period = ": " not in text and " because " not in text and _PERIOD.search(text)
+    if is_one_period or not _PERIOD.search(head) or any(word.key in ASKING for word in words(note)[:1]):
+        head, note = text, ""
     if verb := _RECALL.match(head):
         rest = head[verb.end() :]
         period = _PERIOD.search(rest)

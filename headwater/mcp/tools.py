@@ -26,7 +26,7 @@ from headwater.mcp.bounds import as_text, bounded, sendable
 from headwater.scenarios import rebuild_in_subprocess
 from queries.proposals import Proposal, ProposeRecall, ReportIncident
 from queries.query import QueryContext
-from queries.records import HistoryQuery, RiskQuery
+from queries.records import ConcernsQuery, HistoryQuery, RiskQuery
 
 _LIMIT = 25
 _LONGEST_NAME, _LONGEST_ERROR = 1000, 4000
@@ -93,7 +93,7 @@ class Tools:
 
         def question(view: QueryContext) -> dict[str, object]:
             urn = view.names.one(asset).urn
-            return records.history_json(urn, HistoryQuery(urn).answer(view))
+            return records.history_json(urn, HistoryQuery(urn).answer(view), ConcernsQuery(urn).answer(view))
 
         return self._answer(question, limit, needs_database=True)
 

@@ -7,7 +7,7 @@ import pytest
 from analysis.leakage.assess import PREFIX
 from sandbox.slack import APPROVER, MEMBER
 from sandbox.story.lending import Lending
-from sandbox.story.records import dbt_model, entity, feature_model, save, table
+from sandbox.story.records import dbt_model, entity, feature_model, model, save, table
 from tests.commands import headwater, only_error
 from tests.journeys.world import buttons, words
 
@@ -189,3 +189,15 @@ def test_check_notices_an_edit_that_takes_the_declaration_away(tmp_path):
     save(Lending(versions=2).catalog(), tmp_path / "before.json")
     save([*LEAKY, *entity(table("raw_repayments", "dbt"), globalTags={"tags": []})], tmp_path / "after.json")
     assert headwater("check", "before.json", "after.json", cwd=tmp_path).returncode == 2
+
+
+def test_risk_and_why_name_a_leak_until_it_is_dismissed(lender):
+    live = entity(model("credit_2"), globalTags={"tags": [{"tag": "urn:li:tag:mlflow_production"}]})
+    [card] = verdicts(lender.sweep([*LEAKY, *live]))
+    for question in ("risk", "why credit_2", "history credit"):
+        assert "credit_2 learns from the future" in words(lender.command(question)), question
+    [first, *_] = json.loads(headwater("risk", "--json", cwd=lender.folder).stdout)["models"]
+    assert [one["severity"] for one in first["concerns"]].count("critical") == 1
+    lender.click(APPROVER, card, "Dismiss")
+    lender.submit(APPROVER, {"reason": "It is a backtest"})
+    assert "learns from the future" not in words(lender.command("risk"))

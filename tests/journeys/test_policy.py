@@ -316,3 +316,10 @@ def test_check_tells_picked_rows_from_decided_values(tmp_path, sql, code, route,
         tier,
         "prohibited",
     ]
+
+
+def test_risk_names_a_restricted_attribute_while_it_reaches_the_model(lender):
+    policy_cards(lender.sweep(version(1, "segment")))
+    assert "Race reaches loans_1" in words(lender.command("risk"))
+    lender.sweep(version(1))
+    assert "Race reaches" not in words(lender.command("risk"))

@@ -22,7 +22,14 @@ def test_the_order_of_two_names_does_not_change_the_answer(world):
         "will churn_3 break if I drop orders.amout?": "Nothing in the catalog is called orders.amout. Did",
         "what breaks if I drop orders.amount and customers.email?": "You asked about orders.amount and cust",
         "what breaks if I drop email and lifetime_value from customers": "You asked about customers.email",
-        "what does orders reach by email?": "orders reaches 1 serving model",
+        "will churn_3 break if I drop ordrs?": "Nothing in the catalog is called ordrs. Did you",
+        "if I drop orders.amount, churn_3 breaks?": "orders.amount reaches churn_3.",
+        "does orders.amount affect churn?": "orders.amount reaches churn_3.",
+        "is customers affected if I drop amount?": "orders.amount reaches customers.",
+        "will customers notice if I drop raw_orders.id? cc john.smith": "raw_orders.id reaches customers",
+        "what orders break if I drop raw_customers.email?": "raw_customers.email reaches 1 serving model",
+        "what breaks if I drop orders.amount as well as customers.email?": "You asked about orders.amount",
+        "what breaks if I replace orders.amount with amount_usd?": "orders.amount reaches 1 serving model",
         "what breaks if I rename orders.amount to amount_usd?": "orders.amount reaches 1 serving model",
     }.items():
         assert words(world.command(question, MEMBER)).startswith(opening), question
@@ -33,8 +40,10 @@ def test_the_order_of_two_names_does_not_change_the_answer(world):
 
 
 def test_this_is_the_subject_of_the_card(world, card):
-    assert world.ask_in(card, "does this affect churn?").startswith("stg_payments reaches churn.")
-    assert world.ask_in(card, "is it safe to drop orders.amount?").startswith("orders.amount reaches 1")
+    for question in ("does this affect churn?", "is churn_3 affected?", "will churn_3 break?"):
+        assert world.ask_in(card, question).startswith("stg_payments reaches churn_3."), question
+    for question in ("is it safe to drop orders.amount?", "what would it break if I drop orders.amount?"):
+        assert world.ask_in(card, question).startswith("orders.amount reaches 1"), question
     assert "amount >= 50" in world.ask_in(card, "what's the history here?")
 
 
@@ -46,6 +55,7 @@ def test_this_column_is_the_restricted_one_and_a_features_name_offers_its_column
     assert world.ask_in(card, "what would this column reach?").startswith(
         "features.segment reaches 1 serving"
     )
+    assert world.ask_in(card, "does this model use people.id?").startswith("people.id reaches loans_1")
     choice = words(world.command("reach segment"))
     assert "could be any of 3" in choice and "marketing.segment" in choice
 

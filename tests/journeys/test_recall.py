@@ -373,3 +373,15 @@ def test_a_recall_takes_days_in_words_and_a_reason(make_fleet):
     card = propose(world, "from Feb 9 to 22 February: lens was dirty")
     assert "2026-02-09 to 2026-02-22" in words(card) and "lens was dirty" in words(card)
     assert world.ask_in(card, "what would this column reach?").startswith("dock_camera reaches")
+
+
+def test_why_history_and_risk_say_that_a_model_is_recalled_until_it_is_released(make_fleet):
+    world = make_fleet(recall=LENIENT)
+    card, name = propose(world), BAD.split(",")[1]
+    assert "A recall waits for approval" in words(world.command(f"is {name} recalled?"))
+    approve(world, card)
+    for question in (f"is {name} recalled?", f"why {name}", "risk"):
+        assert "Recalled, over the data of dock_camera" in words(world.command(question)), question
+    assert f"First: {name}." in world.command("risk")["text"]
+    take_back(world, card)
+    assert "Recalled" not in words(world.command(f"why {name}")) + words(world.command("risk"))

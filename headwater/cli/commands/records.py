@@ -10,6 +10,7 @@ from typing import Literal
 from analysis.evidence import Evidence
 from analysis.evidence.risk import DAYS, Ranked
 from analysis.evidence.words import counts, percent
+from analysis.findings.concerns import Concern
 from analysis.findings.finding import Finding
 from analysis.findings.overview import Moment, why_unposted
 from analysis.incidents.facts import Backlog
@@ -19,7 +20,7 @@ from headwater.cli.commands.output import emit, pick, say, show, working
 from headwater.configuration import Configuration, load
 from ledger.features import incidents
 from queries.query import QueryContext
-from queries.records import HistoryQuery, RiskQuery, UnpostedQuery
+from queries.records import ConcernsQuery, HistoryQuery, RiskQuery, UnpostedQuery
 
 
 def risk_json(view: QueryContext, ranked: Sequence[Ranked]) -> dict[str, object]:
@@ -40,22 +41,25 @@ def risk(config: Path | None, as_json: bool) -> None:
         say(f"\n{item.model.name}: {figure}")
         for case in item.incidents:
             say(f"  Open incident: {case.finding.title}")
+        for concern in item.concerns:
+            say(f"  In doubt now: {concern.summary}")
         for part in item.behind:
             say(f"  {percent(part.chance)}  {part.past.change.summary}")
             say(f"      {part.evidence.tier}: {counts(part.evidence)}")
 
 
-def history_json(urn: str, moments: Sequence[Moment]) -> dict[str, object]:
-    return {"urn": urn, "events": [asdict(moment) for moment in moments]}
+def history_json(urn: str, moments: Sequence[Moment], doubts: Sequence[Concern]) -> dict[str, object]:
+    return {"urn": urn, "events": list(map(asdict, moments)), "concerns": list(map(asdict, doubts))}
 
 
 def show_history(asset: str, config: Path | None, as_json: bool) -> None:
     with CatalogSource(load(config)) as source:
         view = source.mirrored()
         urn = view.names.one(asset).urn
-        moments = HistoryQuery(urn).answer(view)
+        moments, doubts = HistoryQuery(urn).answer(view), ConcernsQuery(urn).answer(view)
     lines = [f"{m.at:%Y-%m-%d %H:%M}  {m.kind:8}  {m.summary}" for m in moments]
-    show(as_json, history_json(urn, moments), *lines or ["Nothing on record."])
+    lines += [f"In doubt now: {concern.summary}" for concern in doubts]
+    show(as_json, history_json(urn, moments, doubts), *lines or ["Nothing on record."])
 
 
 def unposted(name: str | None, config: Path | None, as_json: bool) -> None:
@@ -117,6 +121,7 @@ def _as_json(item: Ranked) -> dict[str, object]:
         **pick(item.model, "urn", "name"),
         "chance": item.chance,
         "changes": changes,
+        "concerns": [asdict(concern) for concern in item.concerns],
         "open_incidents": [case.finding.title for case in item.incidents],
     }
 

@@ -35,6 +35,8 @@ def run(
         emit(to_json(why))
         return
     say(why.subject.name, *(f"  {text}" for text in why.moved))
+    for concern in why.concerns:
+        say(f"  In doubt now: {concern.summary}")
     for fault in why.faults:
         say(f"\nSuspect: {fault.summary}", f"  From {fault.began:%Y-%m-%d %H:%M} UTC, {fault.place}")
     for number, suspect in enumerate(why.suspects[:_SHOWN], 1):
@@ -73,6 +75,7 @@ def to_json(why: Why) -> dict[str, object]:
     return {
         "subject": asdict(why.subject),
         "moved": why.moved,
+        "concerns": [asdict(concern) for concern in why.concerns],
         "suspects": [
             *(_as_json(suspect, why.proof.reason if why.proof else "") for suspect in why.suspects),
             *map(_fault_as_json, why.faults),
