@@ -49,6 +49,10 @@ class Names:
                 found[part].append(node)
         return dict(found)
 
+    @cached_property
+    def _column_names(self) -> frozenset[str]:
+        return frozenset(name.casefold() for name in self.graph.index.names)
+
     def find(self, text: str, column: str | None = None, suggests: bool = True) -> Lookup:
         """Look up a URN or a tail of a qualified name, with an optional `platform:` and `.column`."""
         text = text.strip()
@@ -69,7 +73,7 @@ class Names:
         return Lookup(suggestions=_without_stand_ins(near)[:_MAX_SUGGESTIONS])
 
     def columns_called(self, name: str) -> tuple[Target, ...]:
-        nodes = self.graph.having_column(name)
+        nodes = self.graph.having_column(name) if name.casefold() in self._column_names else ()
         return _without_stand_ins([each for node in nodes for each in self._columns(node, name)])
 
     def with_namesakes(self, text: str, found: Lookup) -> Lookup:

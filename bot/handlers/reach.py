@@ -33,7 +33,7 @@ def reach(configured: Policy, request: Request) -> Json | Attachment:
         target = meant
     elif meant:
         return meant
-    elif ask.names:
+    elif ask.names and not (thread and _names_only_a_metric(request)):
         typed, matched = look_up(context.names, ask.names, thread.finding.subject if thread else "")
         target = request.one_of(typed, context.names.with_namesakes(typed, matched))
     elif not (thread and (thread.finding.subject or thread.facts.columns_at_issue)):
@@ -52,6 +52,12 @@ def reach(configured: Policy, request: Request) -> Json | Attachment:
         return Attachment.named(f"reach-{name}", export.format, f"What {name[:150]} reaches", content)
     links, again = request.links, request.about(target)
     return answers.answer(catalog, target, found.impact(), found.metrics, links, request.provenance, again)
+
+
+def _names_only_a_metric(request: Request) -> bool:
+    """As "does this affect revenue?" does, which the reach of the card's subject answers."""
+    names = request.ask.names
+    return bool(request.records.metric_among(names)) and not look_up(request.context.names, names)[1].matches
 
 
 def _removal(thread: Case) -> ChangeFacts | None:

@@ -9,12 +9,12 @@ from analysis.catalog.assets import AssetType
 from analysis.graph.names import Names, Target
 from bot.parser.naming import KINDS, WITHIN, Word, joined, without_new_name, words
 
-_MOST_WORDS, _LONGEST_NAME = 60, 5
+_MOST_WORDS, _LONGEST_NAME = 60, 12
 _LISTING = ("and", "or", "plus", "both", "also", "either", "nor", "&", "as", "well", "then")
 _REPEATED_VERBS = ("drop", "remove", "delete", "rename", "change")
 _IDENTIFIER = re.compile(r"[^\W\d]\w+[._]\w[\w.]*")
 _OPEN_QUESTION = re.compile(r"^(?:reach|what|which|who|where|show|list)\b")
-_OWN_CHANGE = re.compile(r"\b(?:i|we)\b|\bsafe to\b|\b(?:dropping|removing|deleting|renaming)\b")
+_OWN_CHANGE = re.compile(r"\b(?:i|we)\b|\bsafe to\b|\b(?:dropping|removing|deleting|renaming|be dropped)\b")
 _POINTS = re.compile(
     r"\b(?:this|that|the change|the edit)\b(?! (?:week|month|morning|year|quarter|sprint))"
     r"|^(?:does|did|will|would|could|can) it\b|\b(?:by|on|of) it\b|\b(?:affected|impacted|hit|broken)\b"

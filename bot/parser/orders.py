@@ -81,7 +81,8 @@ def card_order(text: str) -> Ask | None:
             return Ask(Intent.INCIDENT, thing_named(name), day[1] if day else "", note)
     # A reason follows a period. A dash may also lie within one, and what asks is no reason.
     is_one_period = ": " not in text and " because " not in text and _PERIOD.search(text)
-    if is_one_period or not _PERIOD.search(head) or any(word.key in ASKING for word in words(note)[:1]):
+    opening = [word.key for word in words(note) if word.key != "of"][:1]
+    if is_one_period or not _PERIOD.search(head) or not ASKING.isdisjoint(opening):
         head, note = text, ""
     if verb := _RECALL.match(head):
         rest = head[verb.end() :]

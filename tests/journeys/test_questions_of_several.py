@@ -67,6 +67,14 @@ def test_this_column_is_the_one_that_leaks(make_world):
     assert ".worst_days_late reaches" in world.ask_in(card, "what would this column reach?")
 
 
+def test_whether_this_affects_a_metric_is_answered_by_the_cards_reach(make_world):
+    world = make_world(metrics=[REVENUE])
+    world.sweep(world.shop.catalog())
+    world.shop.smallest_payment = 50
+    [card] = world.sweep(world.shop.catalog())
+    assert "1 metric\nRevenue" in world.ask_in(card, "does this affect revenue?")
+
+
 @pytest.mark.parametrize(
     ("others", "said"), [((), "Daily revenue has had no"), (("Net revenue",), "Did you")]
 )
