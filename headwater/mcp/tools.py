@@ -82,7 +82,7 @@ class Tools:
     def risk(self, limit: Limit = _LIMIT) -> CallToolResult:
         """Rank the serving models by their chance of an incident in the next 30 days, with the evidence.
 
-        A `chance` of null is unknown, not zero.
+        A `chance` of null is unknown, not zero. It counts changes only: leaks and recalls are in `concerns`.
         """
         return self._answer(
             lambda view: records.risk_json(view, RiskQuery().answer(view)), limit, needs_database=True
