@@ -72,7 +72,9 @@ class QuestionRouter:
         ask, rephrased = Ask(Intent.HOME) if to.home else question.ask or parse(question.text), None
         if ask.intent is Intent.UNKNOWN and not export and self.interpreter:
             rephrased = self.interpreter.rephrase(question.text)
-        answer = self._answer(self._request(question, parse(rephrased) if rephrased else ask, viewer))
+        if rephrased:
+            question, ask = replace(question, text=rephrased), parse(rephrased)
+        answer = self._answer(self._request(question, ask, viewer))
         if not isinstance(answer, Attachment):
             return [Reply(to, prompts.read_by_model(rephrased, answer) if rephrased else answer)]
         file = File(answer.name, answer.title, b64encode(answer.content).decode())

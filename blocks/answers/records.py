@@ -94,9 +94,11 @@ def history(
         shown = moments[max(len(moments) - max_items, 0) :]
         left = kit.left_out(len(moments) - max_items, "earlier not shown; “headwater history” lists all. ")
         heading = kit.paragraph(links.to(asset), kit.bold(f": {summary}"))
+        linked = {moment.url for moment in shown if moment.url}
+        others = [one for one in doubts if one.url not in linked]
         return [
             heading,
-            *_concerns(doubts, max_items // 5 + 1),
+            *_concerns(others, max_items // 5 + 1),
             *(kit.rich(_moment(moment)) for moment in shown),
             kit.footnote(left + provenance),
         ]
