@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 
-from analysis.catalog import urns
-from analysis.catalog.assets import AssetType
 from analysis.graph.connection import Connection, connection
 from analysis.graph.names import Target
 from analysis.graph.reach import Reach, reach
@@ -30,7 +28,7 @@ class ConnectionsQuery(Query[list[Connection]]):
         def rank(one: Connection) -> tuple[bool, ...]:
             source, end = one.source.urn, one.end.urn
             is_above = reach_of(Target(source)).touches(end) if not one.path else True
-            is_table = urns.entity_type(source) == AssetType.DATASET
+            is_table = one.source.is_data
             return (
                 bool(one.path),
                 is_above,

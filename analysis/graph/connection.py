@@ -8,7 +8,7 @@ from analysis.catalog.assets import AssetType, PathStep
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import serving
 from analysis.graph.names import Target
-from analysis.graph.reach import BlindSpotReason, Reach
+from analysis.graph.reach import NO_LINEAGE, BlindSpotReason, Reach
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +34,13 @@ def connection(reach: Reach, source: Target, end: Target) -> Connection:
         # What reaches the table by a hop with no column lineage may reach any of its columns.
         points = graph.points(end.urn, end.column) or [graph.some(end.urn)]
         if arrival := reach.arrival([*points, graph.all(end.urn)]):
-            doubt = "" if arrival.certain else "a hop on the way has no column lineage"
+            doubt = "" if arrival.certain else NO_LINEAGE
             return Connection(source, end, arrival.path, arrival.how, doubt)
     elif reach.touches(end.urn):
         item, doubt = reach.item(graph.number(end.urn)), ""
         if not item.certain:
             unused = "it reads the table, but is not known to use this column"
-            doubt = unused if item.inputs_known else "a hop on the way has no column lineage"
+            doubt = unused if item.inputs_known else NO_LINEAGE
         return Connection(source, end, item.path, item.how, doubt)
     return Connection(source, end, blind_spots=tuple(dict.fromkeys(_blind_spots(reach, end.urn))))
 

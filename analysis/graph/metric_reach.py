@@ -11,11 +11,10 @@ from analysis.catalog.catalog import Catalog
 from analysis.graph.metric_reads import DBT_METRICS, MetricRead, dbt_reads, reads_of
 from analysis.graph.metric_tables import DeclaredMetric, MetricTables, metric_tables
 from analysis.graph.names import Names
-from analysis.graph.reach import Arrival, Reach, Via
+from analysis.graph.reach import NO_LINEAGE, Arrival, Reach, Via
 from analysis.sql.names import same_table
 from analysis.wording import listed
 
-_NO_LINEAGE = "a hop on the way has no column lineage"
 # Worked out once for each catalog, since finding them takes a look at every asset.
 _IN_DBT: WeakKeyDictionary[Catalog, dict[str, list[MetricRead]]] = WeakKeyDictionary()
 
@@ -163,7 +162,7 @@ def _hits(reach: Reach, read: MetricRead, with_unused: bool) -> Iterator[MetricH
 
 
 def _hit(read: MetricRead, arrival: Arrival, doubt: str, is_likely: bool) -> MetricHit:
-    doubt = doubt or ("" if arrival.certain else _NO_LINEAGE)
+    doubt = doubt or ("" if arrival.certain else NO_LINEAGE)
     return MetricHit(read.metric, arrival.path, arrival.via, arrival.columns, doubt, arrival.how, is_likely)
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
+from analysis.catalog.catalog import Catalog
 from analysis.catalog.twins import is_mlflow_input
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
@@ -24,6 +25,14 @@ class Target:
     @property
     def columns(self) -> list[str]:
         return [self.column] if self.column else []
+
+    @property
+    def is_data(self) -> bool:
+        """Whether it is a table or a column, and so what a change could be made to."""
+        return urns.entity_type(self.urn) == AssetType.DATASET
+
+    def label(self, catalog: Catalog) -> str:
+        return ".".join([catalog.name(self.urn), *self.columns])
 
 
 @dataclass(frozen=True, slots=True)

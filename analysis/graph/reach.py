@@ -35,6 +35,7 @@ ROUTES = {
     Via.TABLE: Link.COLUMN | Link.TABLE,
     Via.INDIRECT: Link.COLUMN | Link.TABLE | INDIRECT,
 }
+NO_LINEAGE = "a hop on the way has no column lineage"
 _NO_LINK = Link(0)
 _HOW = {
     Link.JOIN: "a join key in {}",

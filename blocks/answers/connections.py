@@ -41,7 +41,7 @@ def between(
         ]
 
     first = found[0]
-    summary = f"{spelled(catalog, first.source)} {_verb(first)} {spelled(catalog, first.end)}."
+    summary = f"{first.source.label(catalog)} {_verb(first)} {first.end.label(catalog)}."
     return kit.message(summary, draw, _MOST_LISTED)
 
 
@@ -59,10 +59,6 @@ def each(names: Sequence[str], sources: Sequence[Choice], provenance: str) -> Js
         ]
 
     return kit.message(summary, draw, 2 * _MOST_LISTED)
-
-
-def spelled(catalog: Catalog, target: Target) -> str:
-    return ".".join([catalog.name(target.urn), *target.columns])
 
 
 def _rows(sources: Sequence[Choice]) -> list[Json]:

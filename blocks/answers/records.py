@@ -49,15 +49,14 @@ def risk(ranked: Sequence[Ranked], links: Links, provenance: str, most: int = 10
 
 def suspects(why: Why, links: Links, provenance: str) -> Json:
     """Answers "why" with what moved, and the changes that may have caused it."""
-    doubts, verdict = why.concerns, why.verdict
     is_tried = any(each.revert and each.revert.restores is not None for each in why.suspects)
     caution = "Suspects are ranked by lineage, timing and precedent. None is proven. " if why.suspects else ""
     caution = "Suspects are ranked by what reverting each in the warehouse does. " if is_tried else caution
 
     def draw(max_items: int) -> list[Json]:
         moved = kit.shortlist(map(kit.worded_line, why.moved[: max_items + 1]), len(why.moved))
-        blocks = [kit.rich(kit.line(links.to(why.subject), kit.bold(f": {verdict}")), moved)]
-        blocks += _concerns(doubts, max_items)
+        blocks = [kit.rich(kit.line(links.to(why.subject), kit.bold(f": {why.verdict}")), moved)]
+        blocks += _concerns(why.concerns, max_items)
         blocks += (
             measured.proof(why.proof, why.suspects, why.move) if why.proof and not why.proof.reason else []
         )
@@ -80,7 +79,7 @@ def suspects(why: Why, links: Links, provenance: str) -> Json:
 
     summaries = [*(suspect.change.summary for suspect in why.suspects), *(one.summary for one in why.faults)]
     first = f" First: {summaries[0]}." if summaries else ""
-    return kit.message(f"{why.subject.name}: {verdict}.{first}{_in_doubt(doubts)}", draw, 5)
+    return kit.message(f"{why.subject.name}: {why.verdict}.{first}{_in_doubt(why.concerns)}", draw, 5)
 
 
 def history(

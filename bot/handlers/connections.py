@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from analysis.catalog import urns
-from analysis.catalog.assets import AssetType
 from analysis.errors import HeadwaterError
 from analysis.graph.names import Target
 from analysis.questions import Ask, Intent
@@ -48,7 +46,7 @@ def several(
     sure = list(dict.fromkeys([*of_card, *_targets([one for one in mentioned if not one.is_plain])]))
     every = list(dict.fromkeys(target for side in sides for target in side))
     if len(every) > _MOST_TARGETS:
-        if len(sure) == 1 and _is_data(sure[0]):
+        if len(sure) == 1 and sure[0].is_data:
             return sure[0]
         raise HeadwaterError(
             f"Those names fit {len(every):,} assets and columns, and I compare at most {_MOST_TARGETS}. "
@@ -57,23 +55,19 @@ def several(
     found = ConnectionsQuery(sides).answer(request.context)
     has_path = any(one.path for one in found)
     # That an everyday word's namesake is not reached is no answer to "what reports break if I drop this?"
-    if not (has_path or of_card) and found and len(sure) == 1 and _is_data(sure[0]):
+    if not (has_path or of_card) and found and len(sure) == 1 and sure[0].is_data:
         return sure[0]
     found = [one for one in found if one.path or not has_path or {one.source, one.end} <= {*sure}]
     catalog = request.context.catalog
     if found:
-        ends = [one.end for one in found if not one.path and _is_data(one.end)]
+        ends = [one.end for one in found if not one.path and one.end.is_data]
         sources = dict.fromkeys([*(one.source for one in found), *ends])
-        totals = [_totals(request, one) for one in sources if _is_data(one)]
+        totals = [_totals(request, one) for one in sources if one.is_data]
         return answers.between(catalog, found, totals, request.links, request.provenance)
     if len(every) < 2 or of_card:
         return None
-    spelled = [answers.spelled(catalog, target) for target in every]
+    spelled = [target.label(catalog) for target in every]
     return answers.each(spelled, [_totals(request, target) for target in every], request.provenance)
-
-
-def _is_data(target: Target) -> bool:
-    return urns.entity_type(target.urn) == AssetType.DATASET
 
 
 def _targets(side: Sequence[Mention]) -> list[Target]:
@@ -86,5 +80,5 @@ def _totals(request: Request, source: Target) -> Choice:
     reached = found.impact(kept=1)
     totals = impact.totals(reached.groups, found.metrics.total) or "nothing that the catalog records"
     blind = f", with {count(reached.blind_total, 'blind spot')}" * bool(reached.blind_total)
-    label = f"In all, {answers.spelled(context.catalog, source)} reaches {totals}{blind}."
+    label = f"In all, {source.label(context.catalog)} reaches {totals}{blind}."
     return Choice(label, Ask(Intent.REACH, (urn_of(source),)))

@@ -46,7 +46,7 @@ def reach(configured: Policy, request: Request) -> Json | Attachment:
         return _under_policy(request, target, ask.pack, configured)
     catalog, found = context.catalog, ReachQuery(target, metrics, viewer.may_see_metric).answer(context)
     if export := request.question.export:
-        name = ".".join([catalog.name(target.urn), *target.columns])
+        name = target.label(catalog)
         draw = answers.reach_csv if export.format == "csv" else paths_png
         content = draw(catalog, found.assets, found.metrics)
         return Attachment.named(f"reach-{name}", export.format, f"What {name[:150]} reaches", content)

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from analysis.catalog import urns
-from analysis.catalog.assets import AssetType
 from analysis.graph.names import Names, Target
 from bot.parser.naming import KINDS, WITHIN, Word, joined, without_new_name, words
 
@@ -31,8 +29,7 @@ class Mention:
 
     @property
     def is_data(self) -> bool:
-        """Whether it is a table or a column, and so what a change could be made to."""
-        return any(urns.entity_type(target.urn) == AssetType.DATASET for target in self.targets)
+        return any(target.is_data for target in self.targets)
 
 
 def means_card_too(text: str, named: Sequence[Mention]) -> bool:
@@ -90,7 +87,7 @@ def _columns_of_table(said: Sequence[Word], at: int, names: Names) -> list[Menti
     if found[0].targets:
         return found
     # A misspelt column must not be taken for the whole table.
-    is_table = Mention("", names.find(said[end + 1].text, suggests=False).matches, at, end).is_data
+    is_table = any(one.is_data for one in names.find(said[end + 1].text, suggests=False).matches)
     is_asset = any(not one.column for one in names.find(said[at].text, suggests=False).matches)
     return found if is_table and len(found) == 1 and not is_asset and said[end].key == "from" else []
 
