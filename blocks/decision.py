@@ -49,7 +49,7 @@ EFFECTS = {
 
 def foot(card: Card[Any], case: Case) -> list[Json]:
     """Draws the decisions since the last correction, what the next click will write, and the buttons."""
-    lines = [line for decision in _shown(case) for line in _decided(card, case, decision)]
+    lines = [line for decision in case.shown_decisions for line in _decided(card, case, decision)]
     if case.state is State.WITHDRAWN:
         unwritten = "" if case.decisions else " Nothing was written."
         lines.append(kit.line(kit.bold("Withdrawn: "), *kit.worded(f"{case.note}.{unwritten}")))
@@ -90,7 +90,7 @@ def controls(card: Card[Any], case: Case) -> list[Json]:
             offered[action] = _label(action)
     primary = next(iter(offered)) if case.state in UNDECIDED else None
     further, value = {*card.buttons(case)}, actions.encode(case)
-    if any(write.state is WriteState.FAILED for made in _shown(case) for write in made.writes):
+    if case.has_failed_write:
         further.add(Action.RETRY)
     if case.state is State.OPEN and case.routing and case.finding.is_alarm:
         further.add(Action.UNSNOOZE if case.snooze else Action.SNOOZE)
@@ -113,10 +113,6 @@ def status(case: Case) -> str:
         return ""
     pending = any(write.state is WriteState.PENDING for write in case.writes)
     return f" {said(case.state)}{', write pending' if pending else ''}."
-
-
-def _shown(case: Case) -> tuple[Decision, ...]:
-    return case.decisions[max(len(case.decisions) - len(case.standing) - 1, 0) :]
 
 
 def _label(action: Action) -> str:

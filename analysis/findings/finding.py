@@ -139,9 +139,12 @@ class Case(Generic[AnyFacts]):
 
     @property
     def has_failed_write(self) -> bool:
-        """Whether a write of its standing decisions, or of the undo that reopened it, waits for a retry."""
-        latest = self.decisions[-1].writes if self.decisions else ()
-        return any(write.state is WriteState.FAILED for write in (*self.writes, *latest))
+        return any(write.state is WriteState.FAILED for made in self.shown_decisions for write in made.writes)
+
+    @property
+    def shown_decisions(self) -> tuple[Decision, ...]:
+        """Those on its card: the ones that stand, and the undo before them."""
+        return self.decisions[max(len(self.decisions) - len(self.standing) - 1, 0) :]
 
     def plan_for(
         self, outcome: State, cause_id: int | None = None, with_unknown: bool = False
