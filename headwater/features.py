@@ -98,7 +98,7 @@ def watches(bot: "Headwater") -> list["Watch"]:
 
 
 def handlers(bot: "Headwater") -> dict[Intent, "Handler"]:
-    from bot.handlers import questions
+    from bot.handlers import lineage, questions
     from bot.handlers.overview import Overviews
     from bot.handlers.reach import reach
     from bot.handlers.recall import Recalls
@@ -108,6 +108,8 @@ def handlers(bot: "Headwater") -> dict[Intent, "Handler"]:
     reaching = (Intent.REACH, Intent.REACH_THIS_COLUMN, Intent.REACH_THIS_ASSET)
     return {
         **dict.fromkeys(reaching, partial(reach, bot.policy)),
+        Intent.UPSTREAM: lineage.upstream,
+        Intent.OWNERS: lineage.owners,
         Intent.WHY: questions.why,
         Intent.RISK: questions.risk,
         Intent.HISTORY: questions.history,

@@ -11,7 +11,10 @@ def _cue(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{pattern})\b")
 
 
-_COMMAND = re.compile(r"(reach|history|audit|unposted|why)(?: (?:of|for|on))?(?: (.+))?", re.IGNORECASE)
+_COMMAND = re.compile(
+    r"(reach|history|audit|unposted|why|upstream|owners|status(?= )|leaking|restricted|recalled|late)(?: (?:of|for|on))?(?: (.+))?",
+    re.IGNORECASE,
+)
 _HELP = _cue(
     r"^(?:help|usage|commands|examples)|^how (?:do|can|should) (?:i|we)|^how to"
     r"|how (?:do you|does (?:this|it)(?: \w+)?) work"

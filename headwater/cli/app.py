@@ -11,6 +11,7 @@ from analysis.errors import HeadwaterError
 from headwater.cli.audits import audits
 from headwater.cli.database import storage
 from headwater.cli.flags import AsJson, Catalogs, Config, DateOrder, Policies, Warehouse
+from headwater.cli.standing import standing
 from headwater.signals import stoppable
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(standing)
 app.add_typer(audits)
 app.add_typer(storage)
 

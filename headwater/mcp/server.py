@@ -40,7 +40,7 @@ def _build(tools: Tools) -> MCPServer:
     server = MCPServer(
         "headwater", instructions=_INSTRUCTIONS, version=version("headwater"), log_level="WARNING"
     )
-    for question in (tools.reach, tools.why, tools.risk, tools.history, tools.audit, tools.recall_preview):
+    for question in tools.questions:
         server.add_tool(question, description=getdoc(question), annotations=_READS)
     server.add_tool(tools.propose, description=getdoc(tools.propose), annotations=_ADDS)
     return server

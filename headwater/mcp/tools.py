@@ -43,6 +43,11 @@ class Tools:
     source: CatalogSource
     stopping: threading.Event = field(default_factory=threading.Event)
 
+    @property
+    def questions(self) -> list[Callable[..., CallToolResult]]:
+        """The tools that only read."""
+        return [self.reach, self.why, self.risk, self.history, self.audit, self.recall_preview]
+
     def reach(
         self,
         asset: Asset,
@@ -63,7 +68,7 @@ class Tools:
             metrics = self.source.configuration.declared_metrics
             return reach.to_json(view, reach.trace(view, asset, column, self._policy(policy), metrics))
 
-        return self._answer(question, limit)
+        return self.answer(question, limit)
 
     def why(
         self,
@@ -75,7 +80,7 @@ class Tools:
         A suspect is proved or ruled out only where its `standing` says so, after a revert in the warehouse.
         `restores` is the share of the metric's move that the revert takes back.
         """
-        return self._answer(
+        return self.answer(
             lambda view: why.to_json(why.inquire(self.source, view, subject, names_segments=False)), limit
         )
 
@@ -84,7 +89,7 @@ class Tools:
 
         A `chance` of null is unknown, not zero. It counts changes only: leaks and recalls are in `concerns`.
         """
-        return self._answer(
+        return self.answer(
             lambda view: records.risk_json(view, RiskQuery().answer(view)), limit, needs_database=True
         )
 
@@ -95,7 +100,7 @@ class Tools:
             urn = view.names.one(asset).urn
             return records.history_json(urn, HistoryQuery(urn).answer(view), ConcernsQuery(urn).answer(view))
 
-        return self._answer(question, limit, needs_database=True)
+        return self.answer(question, limit, needs_database=True)
 
     def audit(
         self,
@@ -107,7 +112,7 @@ class Tools:
         Only the verdict clear_for_release clears it.
         """
         rebuild = partial(rebuild_in_subprocess, self.source.configuration, self.stopping)
-        return self._answer(
+        return self.answer(
             lambda view: audit.to_json(audit.examine(self.source, view, model, rebuild)), limit
         )
 
@@ -131,7 +136,7 @@ class Tools:
             found = find_recall_scope(view.catalog, view.names.one(asset).urn, period, options)
             return recall.to_json(view, found)
 
-        return self._answer(question, limit)
+        return self.answer(question, limit)
 
     def propose(
         self,
@@ -173,7 +178,7 @@ class Tools:
             )
             return _proposal(ProposeRecall(view.names.one(asset).urn, window, agent, options).answer(view))
 
-        return self._answer(question, _LIMIT, needs_database=True)
+        return self.answer(question, _LIMIT, needs_database=True)
 
     def _policy(self, pack: str | None) -> Policy | None:
         """Loads a shipped pack. The command also takes a pack's file, which an agent may not name."""
@@ -181,7 +186,7 @@ class Tools:
             raise HeadwaterError(f"`policy` must be a shipped pack's id: {listed(known, len(known))}.")
         return self.source.configuration.policy([pack]) if pack else None
 
-    def _answer(self, question: Question, limit: int, needs_database: bool = False) -> CallToolResult:
+    def answer(self, question: Question, limit: int, needs_database: bool = False) -> CallToolResult:
         try:
             try:
                 view = self.source.mirrored() if needs_database else self.source.view()

@@ -1,0 +1,5 @@
+"""The commands that say how things stand now."""
+
+import typer
+
+standing = typer.Typer()
