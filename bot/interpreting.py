@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from analysis.errors import HeadwaterError
 from analysis.summaries.briefing import without_addresses, without_segments
-from bot.parser import parse
 from connectors.language_model import LanguageModel
 
 log = logging.getLogger(__name__)
@@ -16,6 +15,9 @@ log = logging.getLogger(__name__)
 _LONGEST_QUESTION, _MOST_TOKENS, _PAUSE_SECONDS = 500, 80, 60
 _INSTRUCTIONS = """Turn a question about a data catalog into one of these commands. Reply with that only.
 reach NAME: what depends on a table, a model or a column, which is written table.column
+upstream NAME: where it comes from, and how it is computed
+owners NAME: who owns it, and whom to warn of a change to it
+status NAME: whether it can be trusted now, or how a metric is doing
 why NAME: why a metric, table or model moved or went wrong
 history NAME: its past changes and incidents
 risk: which assets are the riskiest
@@ -32,7 +34,7 @@ _EXAMPLES = (
     *("is anything waiting for me?", "open"),
 )
 _COMMAND = re.compile(
-    r"(?P<verb>reach|why|history|unposted|risk|snoozes|open)(?: (?P<name>\w[\w .:,()/-]{0,300}))?",
+    r"(?P<verb>reach|upstream|owners|status|why|history|unposted|risk|snoozes|open)(?: (?P<name>\w[\w .:,()/-]{0,300}))?",
     re.IGNORECASE,
 )
 _NAMELESS = ("risk", "snoozes", "open")
@@ -68,9 +70,7 @@ def _command(reply: str, question: str) -> str | None:
         return verb if verb in (*_NAMELESS, "unposted") else None
     if verb in _NAMELESS or not _is_from(question, name):
         return None
-    # A name can hold words that make the parser read another command, or an option.
-    ask, plainest = parse(f"{verb} {name}"), parse(f"{verb} orders")
-    return f"{verb} {name}" if ask.intent.startswith(plainest.intent) and ask.pack is None else None
+    return f"{verb} {name}"
 
 
 def _is_from(question: str, name: str) -> bool:

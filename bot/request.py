@@ -7,7 +7,7 @@ from functools import cached_property
 from analysis.catalog import urns
 from analysis.findings.finding import Case
 from analysis.graph.names import Lookup, Names, Target
-from analysis.questions import Ask
+from analysis.questions import Ask, Intent
 from blocks.answers import prompts
 from blocks.answers.prompts import MAX_CHOICES, Choice
 from blocks.attachments import Attachment
@@ -64,14 +64,18 @@ class Request:
         for target in (found.matches or found.suggestions)[:MAX_CHOICES]:
             urn, ref = target.urn, self.context.catalog.ref(target.urn)
             where = " · ".join(filter(None, [ref.platform, urns.qualified_name(urn), urns.environment(urn)]))
-            choices.append(Choice(f"{target.label(self.context.catalog)}\n{where}", self.about(target)))
+            choices.append(Choice(f"{target.label(self.context.catalog)}\n{where}", self.about(target, typed)))
         if found.matches:
             raise RequestRefusedError(prompts.choose(typed, choices, len(found.matches)))
         raise RequestRefusedError(prompts.not_found(typed, [*also, *choices]))
 
-    def about(self, target: Target) -> Ask:
-        """Returns the same question about exactly this asset, for a button."""
-        return replace(self.ask, names=(urn_of(target),))
+    def about(self, target: Target, typed: str = "") -> Ask:
+        """Returns the same question for a button, with exactly this asset in place of what was typed."""
+        ask, urn = self.ask, urn_of(target)
+        if ask.intent not in (Intent.CONNECT, Intent.REACH) or not any(typed in side for side in ask.sides):
+            return replace(ask, names=(urn,), sides=())
+        sides = tuple(tuple(urn if name == typed else name for name in side) for side in ask.sides)
+        return replace(ask, names=(urn,) if typed in ask.names else ask.names, sides=sides)
 
 
 # A file is the answer only to a button that asks for one.

@@ -367,6 +367,14 @@ chain_head = Table("chain_head", metadata, _id(), _required("seq", Integer), _re
 
 inbox = Table("inbox", metadata, *_queue_columns(), Index("ix_inbox_due", "state", "due_at"))
 
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("thread", Text, primary_key=True),
+    _required("ask", Text),
+    Column("asked_at", Instant, nullable=False, index=True),
+)
+
 outbox = Table(
     "outbox",
     metadata,

@@ -1,5 +1,7 @@
 """Finds the asset and column that a person means by `orders.amount`."""
 
+import heapq
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +16,9 @@ from analysis.errors import HeadwaterError
 from analysis.graph import Graph
 
 MAX_NAME_LENGTH = 1000
-_MAX_SUGGESTIONS = 5
+_MAX_SUGGESTIONS, _MOST_HOLDING = 5, 200
+_WORD = re.compile(r"[^\W_]+")
+_CALLED_BY_WORDS = (AssetType.DATASET, AssetType.MODEL, AssetType.MODEL_GROUP, AssetType.DASHBOARD)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +63,15 @@ class Names:
         return dict(found)
 
     @cached_property
+    def _by_word(self) -> dict[str, set[str]]:
+        """Index the last parts of names by each of their words."""
+        found = defaultdict(set)
+        for part in self._by_last_part:
+            for word in _words(part):
+                found[word].add(part)
+        return dict(found)
+
+    @cached_property
     def _column_names(self) -> frozenset[str]:
         return frozenset(name.casefold() for name in self.graph.index.names)
 
@@ -78,8 +91,15 @@ class Names:
             matches = list(self.columns_called(text))
         if matches or not suggests:
             return Lookup(_without_stand_ins(matches))
-        near = self._near_columns(tables) if tables else self._near_assets(splits)
+        near = self._near_columns(tables) if tables else [*self.holding(text), *self._near_assets(splits)]
         return Lookup(suggestions=_without_stand_ins(near)[:_MAX_SUGGESTIONS])
+
+    def holding(self, text: str) -> tuple[Target, ...]:
+        """Return the first few assets whose name has all these words, as `stg_card_payments` has "card payments"."""
+        having = sorted((self._by_word.get(word, set()) for word in _words(text)), key=len)
+        parts = heapq.nsmallest(_MOST_HOLDING, set.intersection(*having) if having else (), key=lambda part: (len(part), part))
+        nodes = (node for part in parts for node in self._by_last_part[part])
+        return _without_stand_ins([Target(node) for node in nodes if urns.entity_type(node) in _CALLED_BY_WORDS])
 
     def columns_called(self, name: str) -> tuple[Target, ...]:
         nodes = self.graph.having_column(name) if name.casefold() in self._column_names else ()
@@ -182,6 +202,10 @@ class Names:
 
 def _last_part(name: str) -> str:
     return name.rpartition(".")[2].rpartition("/")[2].casefold()
+
+
+def _words(name: str) -> list[str]:
+    return [word.removesuffix("s") for word in _WORD.findall(name.casefold())]
 
 
 def _splits(text: str) -> Iterator[tuple[str, str | None]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from analysis.catalog.catalog import Catalog
 from analysis.graph.connection import Connection
 from analysis.graph.impact import path_names
+from analysis.graph.metric_connection import MetricConnection
 from analysis.graph.names import Target
 from analysis.wording import listed
 from blocks import impact, kit
@@ -14,17 +15,20 @@ from blocks.kit import Json, Part
 from blocks.links import Links
 
 _MOST_LISTED = 10
+_Either = Connection | MetricConnection
 
 
 def between(
-    catalog: Catalog, found: Sequence[Connection], sources: Sequence[Choice], links: Links, provenance: str
+    catalog: Catalog, found: Sequence[_Either], sources: Sequence[Choice], links: Links, provenance: str
 ) -> Json:
     """States each connection in full, since a bare yes or no could answer another question."""
 
-    def named(target: Target) -> list[Part]:
+    def named(target: Target | str) -> list[Part]:
+        if isinstance(target, str):
+            return [f"the metric {target}"]
         return [*links.to_column(catalog.ref(target.urn), target.column)]
 
-    def told(one: Connection, max_items: int) -> list[Json]:
+    def told(one: _Either, max_items: int) -> list[Json]:
         verb = kit.bold(f" {_verb(one)} ")
         lines = [kit.line(*named(one.source), verb, *named(one.end), _remark(one))]
         if one.path:
@@ -41,7 +45,8 @@ def between(
         ]
 
     first = found[0]
-    summary = f"{first.source.label(catalog)} {_verb(first)} {first.end.label(catalog)}."
+    end = first.end if isinstance(first.end, str) else first.end.label(catalog)
+    summary = f"{first.source.label(catalog)} {_verb(first)} {end}."
     return kit.message(summary, draw, _MOST_LISTED)
 
 
@@ -65,13 +70,13 @@ def _rows(sources: Sequence[Choice]) -> list[Json]:
     return [kit.row(one.label, kit.button("Show all", Action.ASK, encode_ask(one.ask))) for one in sources]
 
 
-def _verb(one: Connection) -> str:
+def _verb(one: _Either) -> str:
     if one.path:
         return "may reach" if one.doubt else "reaches"
     return "may or may not reach" if one.blind_spots else "has no recorded path to"
 
 
-def _remark(one: Connection) -> str:
+def _remark(one: _Either) -> str:
     if one.path:
         return f", through {one.how}" * bool(one.how) + f": {one.doubt}" * bool(one.doubt) + "."
     return ": no path is recorded, but the lineage has gaps." if one.blind_spots else ", nor the other way."

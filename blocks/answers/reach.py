@@ -1,6 +1,7 @@
 """The answer to what something reaches: in a message, as a file, or under a policy pack."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +25,12 @@ from blocks.cards.policy import CAUTION, particulars
 from blocks.kit import Json, Part
 from blocks.links import Links
 
+_KINDS: dict[str, Sequence[Audience]] = {
+    "model": impact.MODELS,
+    "dashboard": (Audience.DASHBOARD, Audience.CHART),
+    "table": (Audience.TABLE,),
+    "metric": (),
+}
 _HEADER = ("what", "name", "platform", "via", "remark", "hops", "columns", "serving_rule", "path", "urn")
 
 
@@ -70,6 +77,8 @@ def _answer(
 ) -> Json:
     totals = impact.totals(reached.groups, metrics.total)
     verdict = f" reaches {totals}." if totals else " reaches nothing that the catalog records."
+    if totals and again and again.note in _KINDS:
+        reached, metrics, verdict = _of_one_kind(again.note, reached, metrics, totals)
     is_unsure = any("possibly" in hit.remark for group in reached.groups for hit in group.hits)
     legend = "“Possibly”: a hop on the way has no column lineage. " if is_unsure else ""
     exports = {Action.CSV: "Full list (CSV)", Action.PICTURE: "Picture of the paths"}
@@ -84,6 +93,15 @@ def _answer(
         return [headline, *groups, kit.footnote(legend + provenance), *controls]
 
     return kit.message(f"{asset.name}{f'.{column}' if column else ''}{verdict}", draw, MAX_LISTED)
+
+
+def _of_one_kind(kind: str, reached: Impact, metrics: _MetricSection, totals: str) -> tuple[Impact, _MetricSection, str]:
+    """Narrows the answer to the kind that was asked for. If it reaches none, all the rest is shown."""
+    groups = tuple(group for group in reached.groups if group.audience in _KINDS[kind])
+    kept = metrics if kind == "metric" else _MetricSection(0, lambda _: [])
+    if not (own := impact.totals(groups, kept.total)):
+        return reached, metrics, f" reaches no {kind} that the catalog records, but {totals}."
+    return replace(reached, groups=groups), kept, f" reaches {own}." + f" In all it reaches {totals}." * (own != totals)
 
 
 def reach_csv(catalog: Catalog, reach: Reach, metrics: ReachedMetrics) -> bytes:

@@ -1,84 +1,123 @@
-"""Answers a question about reach that names several assets, or one beside the subject of its card."""
+"""Answers a question that names several assets: whether one reaches another, or what each reaches."""
 
 from collections.abc import Sequence
 
+from analysis.catalog import urns
+from analysis.catalog.assets import AssetType
 from analysis.errors import HeadwaterError
+from analysis.graph.metric_connection import metric_connection
+from analysis.graph.metric_reach import MetricIndex
 from analysis.graph.names import Target
 from analysis.questions import Ask, Intent
 from analysis.wording import count
 from blocks import impact
 from blocks.answers import connections as answers
+from blocks.answers import reach as reach_answers
 from blocks.answers.prompts import Choice
 from blocks.kit import Json
-from bot.parser import mentions
-from bot.parser.mentions import Mention
+from bot.handlers import cards
 from bot.request import Request, urn_of
 from queries.connections import ConnectionsQuery
-from queries.reach import ReachQuery
+from queries.query import PrivateError
+from queries.reach import Downstream, ReachQuery
 
 _MOST_TARGETS = 20
+_MOST_LETTERS = 900  # A button that asks again must hold them all.
 
 
-def named_in(request: Request) -> list[list[Mention]]:
-    """Returns the sides of the question, or raises a reply if a name that matters is not in the catalog."""
-    names = request.context.names
-    sides = mentions.sides(request.question.text, names)
-    known = [one for side in sides for one in side if one.targets]
-    for side in sides if known else ():
-        unknown = (one for one in side if not (one.targets or request.records.metric_among([one.typed])))
-        for one in unknown:
-            is_in_list = not one.is_plain and any(other.targets for other in side)
-            # Were it passed over, a model would be taken for the source, and be said to reach nothing.
-            is_needed = not any(other.is_data for other in known) and not request.thread
-            if is_in_list or is_needed:
-                request.one_of(one.typed, names.find(one.typed))
-    return [kept for side in sides if (kept := [one for one in side if one.targets])]
+def connect(request: Request) -> Json:
+    """With one name, the other side is the subject of the card in whose thread it is asked."""
+    thread, records = request.thread, request.records
+    named = [list(side) for side in request.ask.sides]
+    is_alone = len(named) == 1
+    if thread and is_alone and (gone := cards.removal(thread)):
+        # What is gone has no paths now, so its finding says what it reached.
+        return reach_answers.removal_answer(gone.screened(records.viewer), request.links)
+    metrics = [metric for side in named for name in side if (metric := _metric(request, name))]
+    sides = [_targets(request, [name for name in side if not _metric(request, name)]) for side in named]
+    if thread and is_alone:
+        sides.insert(0, _of_card(request))
+        metrics += filter(None, [records.metric_among([cards.subject_of(thread)])])
+    sides = [side for side in sides if side]
+    every = _within_limit([target for side in sides for target in side])
+    if metrics and every and len(sides) == 1:
+        return _to_metrics(request, every, metrics)
+    if not every:
+        raise HeadwaterError("Name a table or a column too, as in: does orders.amount reach this?")
+    if not (found := ConnectionsQuery(sides).answer(request.context)):
+        return each(request, every)
+    ends = [one.end for one in found if not one.path and one.end.is_data]
+    sources = dict.fromkeys([*(one.source for one in found), *ends])
+    totals = [_totals(request, one, downstream(request, one)) for one in sources if one.is_data]
+    return answers.between(request.context.catalog, found, totals, request.links, request.provenance)
 
 
-def several(
-    request: Request, named: Sequence[Sequence[Mention]], of_card: Sequence[Target]
-) -> Json | Target | None:
-    """Returns the answer, or the one target that was meant, or None if there is nothing to compare."""
-    sides = [side for side in (list(of_card), *map(_targets, named)) if side]
-    mentioned = [one for side in named for one in side]
-    if len(mentioned) + bool(of_card) < 2:
-        return None
-    sure = list(dict.fromkeys([*of_card, *_targets([one for one in mentioned if not one.is_plain])]))
-    every = list(dict.fromkeys(target for side in sides for target in side))
-    if len(every) > _MOST_TARGETS:
-        if len(sure) == 1 and sure[0].is_data:
-            return sure[0]
+def each(request: Request, targets: Sequence[Target] = ()) -> Json:
+    """Gives the totals of what each of several names reaches."""
+    every = targets or _within_limit(_targets(request, [name for side in request.ask.sides for name in side]))
+    spelled = [target.label(request.context.catalog) for target in every]
+    totals = [_totals(request, target, downstream(request, target)) for target in every]
+    return answers.each(spelled, totals, request.provenance)
+
+
+def downstream(request: Request, source: Target) -> Downstream:
+    records = request.records
+    query = ReachQuery(source, records.context_loader.metrics, records.viewer.may_see_metric)
+    return query.answer(request.context)
+
+
+def _metric(request: Request, name: str) -> str:
+    return request.records.metric_among([name])
+
+
+def _targets(request: Request, typed: Sequence[str]) -> list[Target]:
+    """Returns all that the names fit, or raises a reply if one fits nothing."""
+    names, found = request.context.names, list[Target]()
+    if sum(len(name) + 4 for side in request.ask.sides for name in side) > _MOST_LETTERS:
+        raise HeadwaterError("That is too many names for one question. Name fewer.")
+    for name in typed:
+        lookup = names.with_namesakes(name, names.find(name))
+        found += lookup.matches or [request.one_of(name, lookup)]
+    return list(dict.fromkeys(found))
+
+
+def _within_limit(targets: Sequence[Target]) -> list[Target]:
+    if len(every := list(dict.fromkeys(targets))) > _MOST_TARGETS:
         raise HeadwaterError(
             f"Those names fit {len(every):,} assets and columns, and I compare at most {_MOST_TARGETS}. "
             "Name fewer, as table.column."
         )
-    found = ConnectionsQuery(sides).answer(request.context)
-    has_path = any(one.path for one in found)
-    # That an everyday word's namesake is not reached is no answer to "what reports break if I drop this?"
-    if not (has_path or of_card) and found and len(sure) == 1 and sure[0].is_data:
-        return sure[0]
-    found = [one for one in found if one.path or not has_path or {one.source, one.end} <= {*sure}]
-    catalog = request.context.catalog
-    if found:
-        ends = [one.end for one in found if not one.path and one.end.is_data]
-        sources = dict.fromkeys([*(one.source for one in found), *ends])
-        totals = [_totals(request, one) for one in sources if one.is_data]
-        return answers.between(catalog, found, totals, request.links, request.provenance)
-    if len(every) < 2 or of_card:
-        return None
-    spelled = [target.label(catalog) for target in every]
-    return answers.each(spelled, [_totals(request, target) for target in every], request.provenance)
+    return every
 
 
-def _targets(side: Sequence[Mention]) -> list[Target]:
-    return list(dict.fromkeys(target for one in side for target in one.targets))
+def _of_card(request: Request) -> list[Target]:
+    """An edit may change rows too, so "this" is its whole table. A model's card is also about its columns."""
+    thread, meant = request.thread, request.ask.note
+    if not thread:
+        return []
+    is_table = urns.entity_type(thread.facts.subject.urn) == AssetType.DATASET
+    wanted = [True] if meant == "column" else [False] if is_table or meant == "asset" else [False, True]
+    return [one for columns in wanted for one in cards.targets(request.context.names, thread, columns)]
 
 
-def _totals(request: Request, source: Target) -> Choice:
-    context, records = request.context, request.records
-    found = ReachQuery(source, records.context_loader.metrics, records.viewer.may_see_metric).answer(context)
+def _to_metrics(request: Request, sources: Sequence[Target], metrics: Sequence[str]) -> Json:
+    if not all(map(request.records.viewer.may_see_metric, metrics)):
+        raise PrivateError
+    context, reached = request.context, {source: downstream(request, source) for source in sources}
+    index = MetricIndex(context.names, request.records.context_loader.metrics)
+    found = [
+        metric_connection(reached[source].assets, source, metric, index)
+        for source in sources
+        for metric in dict.fromkeys(metrics)
+    ]
+    found.sort(key=lambda one: (not one.path, bool(one.doubt), not one.blind_spots))
+    totals = [_totals(request, source, reached[source]) for source in sources if source.is_data]
+    return answers.between(context.catalog, found, totals, request.links, request.provenance)
+
+
+def _totals(request: Request, source: Target, found: Downstream) -> Choice:
     reached = found.impact(kept=1)
     totals = impact.totals(reached.groups, found.metrics.total) or "nothing that the catalog records"
     blind = f", with {count(reached.blind_total, 'blind spot')}" * bool(reached.blind_total)
-    label = f"In all, {source.label(context.catalog)} reaches {totals}{blind}."
+    label = f"In all, {source.label(request.context.catalog)} reaches {totals}{blind}."
     return Choice(label, Ask(Intent.REACH, (urn_of(source),)))

@@ -1,7 +1,5 @@
 """Answers why, risk, history and audit, takes a report of an incident, and gives help."""
 
-import re
-
 from analysis.errors import HeadwaterError
 from analysis.findings.finding import of_kind
 from analysis.graph.names import Target
@@ -33,9 +31,6 @@ def why(request: Request) -> Json:
     elif not names and thread and thread.finding.subject in context.names.graph:
         query = WhyQuery(Target(thread.finding.subject))
     metrics = [name for name in request.records.metrics if names and names[-1].casefold() in name.casefold()]
-    fitting = [name for name in metrics if names[-1].casefold() in re.split(r"[\W_]+", name.casefold())]
-    if not query and len(fitting) == 1 and not look_up(context.names, names)[1].matches:
-        query = why_of_metric(context, fitting)
     near = [Choice(f"{name}\nmetric", Ask(Intent.WHY, (name,))) for name in metrics]
     query = query or WhyQuery(request.target("why churn", also=near))
     return records.suspects(query.answer(context), request.links, request.provenance)

@@ -1,12 +1,15 @@
 """Reads what a person typed, telling an order from a question, and small talk from both."""
 
 import re
+from collections.abc import Callable
 
 from analysis.questions import Ask, Intent
+from bot.parser.commands import command
+from bot.parser.directory import Directory
 from bot.parser.filler import Message, without_manners
-from bot.parser.orders import card_order, snooze_after_reason, snooze_order, with_reason
-from bot.parser.queries import query
-from bot.parser.vocabulary import ASKING
+from bot.parser.follow_ups import Conversation, carried_over
+from bot.parser.orders import ASKING, card_order, snooze_after_reason, snooze_order, with_reason
+from bot.parser.questions import question
 
 MAX_QUESTION_LENGTH = 2000
 
@@ -33,11 +36,24 @@ def as_typed(delivered: str) -> str:
     return " ".join(text.translate(_TYPOGRAPHY).split())[:MAX_QUESTION_LENGTH]
 
 
-def parse(text: str) -> Ask:
+def parse(text: str, directory: Callable[[], Directory], conversation: Conversation) -> Ask:
+    """Reads a message. The catalog is loaded only for a question."""
     message = without_manners(text[:MAX_QUESTION_LENGTH])
     if not message.text:
         return Ask(Intent.THANKS if message.thanks else Intent.GREETING if message.greets else Intent.HELP)
-    return _order(message) or query(message.text)
+    if message.text.casefold() == "help":
+        return Ask(Intent.HELP)
+    if ask := _order(message):
+        return ask
+    known = directory()
+    if ask := command(message.text, known):
+        return ask if ask.names or ask.pack is not None else carried_over(ask, [], conversation)
+    return question(message.text, known, conversation)
+
+
+def order(text: str) -> Ask | None:
+    """Reads a message if it is an order, which takes no catalog."""
+    return _order(without_manners(text[:MAX_QUESTION_LENGTH]))
 
 
 def _order(message: Message) -> Ask | None:

@@ -5,9 +5,13 @@ from dataclasses import replace
 
 from analysis.questions import Ask, Intent
 from analysis.recall.periods import DAY_IN_WORDS
-from bot.parser.naming import bare, distinct, points_here, thing_named, tokens, words
-from bot.parser.vocabulary import ASKING
+from bot.parser.words import ARTICLES, KIND_NOUNS, WITHIN, bare, distinct, joined, points_here, tokens, words
 
+ASKING = frozenset(
+    """what whats which who whom whose why how when where whether if is are was were am be been being do does
+    did has have had will would could can should shall might may must isn't aren't wasn't weren't don't
+    doesn't didn't hasn't haven't won't wouldn't can't didnt wasnt dont""".split()
+)
 _INCIDENT = re.compile(
     r"(?:(?:report|log|record|file|raise|create|declare|add|open(?= an? )|(?:we had|there was)(?= an? )) "
     r"(?:an? )?(?:new )?)?incident(?: (?:on|in|for|with|about|against))?(?= |$)",
@@ -78,7 +82,7 @@ def card_order(text: str) -> Ask | None:
         name = rest[: day.start() if day else None].strip()
         is_listing = verb[0].casefold() == "incident" and name.casefold().partition(" ")[0] in _LOOKING
         if not (_asks(name) or is_listing or "?" in name):
-            return Ask(Intent.INCIDENT, thing_named(name), day[1] if day else "", note)
+            return Ask(Intent.INCIDENT, _spellings(name), day[1] if day else "", note)
     # A reason follows a period. A dash may also lie within one, and what asks is no reason.
     is_one_period = ": " not in text and " because " not in text and _PERIOD.search(text)
     opening = [word.key for word in words(note) if word.key != "of"][:1]
@@ -91,7 +95,7 @@ def card_order(text: str) -> Ask | None:
         first, last = period.groups("") if period else ("", "")
         if not _asks(name):
             # A recall reads one spelling only.
-            names = thing_named(name)[-1:] if name.casefold().startswith("the ") else (bare(name),)
+            names = _spellings(name)[-1:] if name.casefold().startswith("the ") else (bare(name),)
             return Ask(Intent.RECALL, names if name else (), first, note, last_day=last)
     return None
 
@@ -99,6 +103,14 @@ def card_order(text: str) -> Ask | None:
 def with_reason(text: str) -> tuple[str, str]:
     found = _REASON.search(text)
     return (text[: found.start()].rstrip(), text[found.end() :].strip()) if found else (text, "")
+
+
+def _spellings(phrase: str) -> tuple[str, ...]:
+    """Lists the ways to read an order's name. It acts on the whole phrase, so no single word is tried."""
+    core = [word for word in words(phrase) if word.key not in (*ARTICLES, *KIND_NOUNS)]
+    if len(core) == 3 and core[1].key in WITHIN:
+        return distinct(bare(phrase), joined(core, " "), f"{core[2].text}.{core[0].text}")
+    return distinct(bare(phrase), joined(core, " "), joined(core, "_"))
 
 
 def _asks(name: str) -> bool:
@@ -174,7 +186,7 @@ def _names(name: str) -> tuple[str, ...]:
     if unquoted == "*" or _EVERYTHING.fullmatch(name.strip("*_") or name):
         return ("*",)
     if "*" not in name and "?" not in name:
-        return distinct(unquoted if name[0] == "`" else "", *thing_named(name))
+        return distinct(unquoted if name[0] == "`" else "", *_spellings(name))
     if name[0] == name[-1] == "*" and len(name) > 2:
         # Slack's bold looks like a glob. The narrower reading comes first, as it silences less.
         inner = unquoted[1:-1]
