@@ -1,11 +1,13 @@
 """How the assets that one question names are connected."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import permutations
 
-from analysis.graph.connection import Connection, connection
+from analysis.catalog.catalog import Catalog
+from analysis.errors import HeadwaterError
+from analysis.graph.connection import Connection, ConnectionVerdict, connection, origins
 from analysis.graph.names import Target
 from analysis.graph.reach import Reach, reach
 from queries.query import Query, QueryContext
@@ -41,7 +43,35 @@ class ConnectionsQuery(Query[list[Connection]]):
         for sources, ends in permutations(self.sides, 2):
             for source, end in ((source, end) for source in sources for end in ends):
                 if catalog.node(source.urn) != catalog.node(end.urn):
-                    found = connection(reach_of(source), source, end)
+                    found = _between(catalog, reach_of, source, end)
                     pairs.setdefault(frozenset((source, end)), []).append(found)
         best = (max(both, key=rank) for both in pairs.values())
         return sorted(best, key=lambda one: (not one.path, bool(one.doubt), not one.blind_spots))
+
+
+@dataclass(frozen=True)
+class PathQuery(Query[tuple[Connection, Connection]]):
+    """Whether the source reaches the end, for an asker whose order of names can be relied on."""
+
+    source: Target
+    end: Target
+
+    def answer(self, context: QueryContext) -> tuple[Connection, Connection]:
+        """Returns the connection that was asked about, and the one in the other direction."""
+        graph, catalog, source, end = context.names.graph, context.catalog, self.source, self.end
+        are_two_columns = source.column and end.column and source.column != end.column
+        if catalog.node(source.urn) == catalog.node(end.urn) and not are_two_columns:
+            raise HeadwaterError(f"Both names mean {catalog.name(end.urn)}. Name two assets, or two columns.")
+
+        def reach_of(origin: Target) -> Reach:
+            return reach(graph, origin.urn, origin.columns)
+
+        return _between(catalog, reach_of, source, end), _between(catalog, reach_of, end, source)
+
+
+def _between(
+    catalog: Catalog, reach_of: Callable[[Target], Reach], source: Target, end: Target
+) -> Connection:
+    starts = (origin for origin in origins(catalog, source) if origin == source or origin.urn != end.urn)
+    found = (connection(reach_of(origin), origin, end) for origin in starts)
+    return replace(min(found, key=lambda one: list(ConnectionVerdict).index(one.verdict)), source=source)

@@ -75,6 +75,20 @@ class Graph:
         row = back.row(point)
         return [int(source) for source in back.targets[row][back.kinds[row] & int(links) > 0]]
 
+    def links_into(self, point: int) -> list[tuple[int, Link]]:
+        """Return each point that leads straight to it, in any asset, with the kind of link."""
+        rows = ((back, back.row(point)) for back in (self._upwards.across, self._upwards.within) if back)
+        return [
+            (source, Link(kind))
+            for back, row in rows
+            for source, kind in zip(back.targets[row].tolist(), back.kinds[row].tolist(), strict=True)
+        ]
+
+    def feeders(self, urn: str) -> list[str]:
+        """Return the nodes straight upstream, without those that only a comment names."""
+        back = self._upwards.nodes
+        return [self.nodes[number] for number in back.targets[back.row(self.number(urn))].tolist()]
+
     def describe(self, point: int) -> tuple[str, str]:
         """Return the point's node, and its column if it is one of a dataset."""
         node = self.nodes[self.owner[point]]

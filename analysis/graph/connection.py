@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import StrEnum
 
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, PathStep
@@ -9,6 +10,16 @@ from analysis.catalog.catalog import Catalog
 from analysis.catalog.serving import serving
 from analysis.graph.names import Target
 from analysis.graph.reach import NO_LINEAGE, BlindSpotReason, Reach
+from analysis.graph.upstream import ancestry, gap, untraced_spot
+
+
+class ConnectionVerdict(StrEnum):
+    """Whether the source reaches the end, from the most connected to the least."""
+
+    YES = "yes"
+    POSSIBLY = "possibly"
+    UNKNOWN = "unknown"
+    NO = "no"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +30,12 @@ class Connection:
     how: str = ""  # For an indirect route: "a join key in customers".
     doubt: str = ""  # Why it may not be reached, though there is a path.
     blind_spots: tuple[str, ...] = ()  # Why it may be reached, though there is none.
+
+    @property
+    def verdict(self) -> ConnectionVerdict:
+        if self.path:
+            return ConnectionVerdict.POSSIBLY if self.doubt else ConnectionVerdict.YES
+        return ConnectionVerdict.UNKNOWN if self.blind_spots else ConnectionVerdict.NO
 
 
 def connection(reach: Reach, source: Target, end: Target) -> Connection:
@@ -34,7 +51,7 @@ def connection(reach: Reach, source: Target, end: Target) -> Connection:
         # What reaches the table by a hop with no column lineage may reach any of its columns.
         points = graph.points(end.urn, end.column) or [graph.some(end.urn)]
         if arrival := reach.arrival([*points, graph.all(end.urn)]):
-            doubt = "" if arrival.certain else NO_LINEAGE
+            doubt = "" if arrival.certain and arrival.columns else NO_LINEAGE
             return Connection(source, end, arrival.path, arrival.how, doubt)
     elif reach.touches(end.urn):
         item, doubt = reach.item(graph.number(end.urn)), ""
@@ -42,14 +59,18 @@ def connection(reach: Reach, source: Target, end: Target) -> Connection:
             unused = "it reads the table, but is not known to use this column"
             doubt = unused if item.inputs_known else NO_LINEAGE
         return Connection(source, end, item.path, item.how, doubt)
-    return Connection(source, end, blind_spots=tuple(dict.fromkeys(_blind_spots(reach, end.urn))))
+    spots = (*_blind_spots(reach, end.urn), *_untraced(reach, end))
+    return Connection(source, end, blind_spots=tuple(dict.fromkeys(spots)))
 
 
 def _blind_spots(reach: Reach, end: str) -> Iterator[str]:
     """Yields each gap in what lies above `end`, behind which the source could be."""
     catalog = reach.graph.catalog
     above = [catalog.node(end), *catalog.ancestors(end, lambda _: True)]
-    yield from filter(None, (_gap(catalog, node) for node in above if not reach.touches(node)))
+    gaps = (gap(catalog, node) for node in above if not reach.touches(node))
+    yield from (spot.summary for spot in gaps if spot)
+    if len(above) == 1 and not (catalog.downstreams(end) or gap(catalog, above[0])):
+        yield f"No lineage is recorded for {catalog.name(end)}"
     nodes = set(above)
     for spot in reach.unseen:
         is_above = spot.urn in nodes or (spot.reason is BlindSpotReason.DELETED and spot.other in nodes)
@@ -58,9 +79,17 @@ def _blind_spots(reach: Reach, end: str) -> Iterator[str]:
             yield spot.worded(catalog).summary
 
 
-def _gap(catalog: Catalog, node: str) -> str:
-    name = catalog.name(node)
-    if not catalog.members(node):
-        return f"{name} is named in lineage but was never ingested"
-    is_source_table = urns.entity_type(node) == AssetType.DATASET and not catalog.sql(node)
-    return "" if is_source_table or catalog.upstreams(node) else f"Nothing records what {name} reads"
+def _untraced(reach: Reach, end: Target) -> Iterator[str]:
+    """Yields each column above `end` that has no lineage, in a table that the source's table feeds."""
+    graph = reach.graph
+    if end.column and (columns := ancestry(graph, end).untraced):
+        below = Reach(graph, reach.source, ())
+        yield from (untraced_spot(graph.catalog, step).summary for step in columns if below.touches(step.urn))
+
+
+def origins(catalog: Catalog, target: Target) -> list[Target]:
+    """Returns what to walk down from. What a model group feeds, it feeds through its versions."""
+    if urns.entity_type(target.urn) != AssetType.MODEL_GROUP:
+        return [target]
+    versions = catalog.upstreams(target.urn, AssetType.MODEL)
+    return [target, *(Target(urn) for urn in versions if catalog.downstreams(urn) != [target.urn])]

@@ -109,9 +109,9 @@ def summarise(
             numbers = numbers[[nodes[number] not in counted for number in numbers.tolist()]]
         if reach is not reaches[-1]:
             counted.update(nodes[number] for number in numbers.tolist())
-        audiences = _audiences(reach.graph)[numbers]
+        codes = audiences(reach.graph)[numbers]
         for code, group in enumerate(Audience):
-            found = numbers[audiences == code]
+            found = numbers[codes == code]
             unread_inputs, uncertain = ~reach.reads[found], ~reach.certain[found]
             doubt = unread_inputs * np.uint8(4) + uncertain * np.uint8(2) + reach.inputs_known[found]
             totals[group] += len(found)
@@ -130,7 +130,7 @@ def _order(item: Reached) -> tuple[object, ...]:
     return not item.reads, not item.certain, item.inputs_known, item.hops, item.urn
 
 
-def _audiences(graph: Graph) -> IntArray:
+def audiences(graph: Graph) -> IntArray:
     """Return what `audience` says of each node, as its place in Audience, or -1."""
     codes, order = np.full(len(graph.nodes), -1, dtype=np.int8), list(Audience)
     for kind, group in _BY_TYPE.items():

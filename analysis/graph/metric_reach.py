@@ -116,7 +116,7 @@ class MetricIndex:
 
     def blind_spots(self) -> dict[str, str]:
         """Maps each metric that anything might reach, for all that can be told, to a sentence on why."""
-        reasons = ((placed.metric.name, _why_unplaced(placed)) for placed in self.placed)
+        reasons = ((placed.metric.name, why_unplaced(placed)) for placed in self.placed)
         return {
             name: f"What reaches the metric {name} is not fully known: {why}" for name, why in reasons if why
         }
@@ -184,7 +184,8 @@ def _still_names(placed: MetricTables, deleted: str) -> bool:
     return any(same_table(name.rpartition(":")[2], urns.qualified_name(deleted)) for name in names if name)
 
 
-def _why_unplaced(placed: MetricTables) -> str:
+def why_unplaced(placed: MetricTables) -> str:
+    """Says why not all of a metric's tables are known. It is empty if they are."""
     if placed.unreadable:
         return f"its query {placed.unreadable}"
     if placed.missing:

@@ -47,7 +47,7 @@ class _Paint(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One box. `parent` is the number of the row that feeds it."""
+    """One box. `parent` is the number of the row that it hangs from."""
 
     parent: int | None
     depth: int
@@ -86,6 +86,11 @@ _LEGENDS = {
 _NOUNS: dict[str, str] = {
     AssetType.DATASET: "table",
     AssetType.RUN: "run",
+    AssetType.JOB: "job",
+    AssetType.CHART: "chart",
+    AssetType.DASHBOARD: "dashboard",
+    AssetType.FEATURE: "feature",
+    AssetType.MODEL: "model",
     AssetType.MODEL_GROUP: "model group",
     AssetType.DEPLOYMENT: "deployment",
     AssetType.FEATURE_TABLE: "feature table",
@@ -93,10 +98,14 @@ _NOUNS: dict[str, str] = {
 
 
 def paths_png(catalog: Catalog, reach: Reach, metrics: ReachedMetrics = _NO_METRICS) -> bytes:
+    return tree_png(*outline(catalog, reach, metrics))
+
+
+def tree_png(rows: Sequence[Row], notes: Sequence[str], flows_up: bool = False) -> bytes:
+    """Draws the rows with the notes below them. With `flows_up`, each row feeds its parent."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
-    rows, notes = outline(catalog, reach, metrics)
     legend = [via for via in _DASHES if any(row.via == via for row in rows)]
     foot = _MARGIN + len(rows) * _ROW + _LINE / 2
     height = foot + (len(notes) + len(legend)) * _LINE + _MARGIN / 2
@@ -105,7 +114,7 @@ def paths_png(catalog: Catalog, reach: Reach, metrics: ReachedMetrics = _NO_METR
         canvas = FigureCanvasAgg(figure)
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, _WIDTH), ylim=(height, 0))
         axes.set_axis_off()
-        _draw_rows(axes, rows)
+        _draw_rows(axes, rows, flows_up)
         for number, note in enumerate(notes):
             _write(axes, _MARGIN, foot + number * _LINE, note, 10, _INK)
         for number, via in enumerate(legend, len(notes)):
@@ -189,13 +198,16 @@ def _stops(item: Reached) -> list[tuple[PathStep, int]]:
     return [*stops[: LONGEST_PATH - 2], (stops[-2][0], len(stops) - LONGEST_PATH), stops[-1]]
 
 
+def noun(urn: str) -> str:
+    return "input" if is_mlflow_input(urn) else _NOUNS.get(urns.entity_type(urn), "asset")
+
+
 def _detail(catalog: Catalog, branch: _Branch, columns: Sequence[str], kind: Audience | None) -> str:
     urn, column = branch.stop
-    noun = kind or ("input" if is_mlflow_input(urn) else _NOUNS.get(urns.entity_type(urn), "asset"))
     parts = [
         f"after {count(branch.skipped, 'more step')}" if branch.skipped else "",
         listed(sorted(columns, key=lambda name: name != column), 2),
-        noun,
+        kind or noun(urn),
         catalog.ref(urn).platform,
     ]
     return " · ".join(filter(None, parts))
@@ -214,7 +226,7 @@ def _notes(reach: Reach, shown: set[str], metrics: ReachedMetrics, metrics_shown
         yield f"{count(spots, 'blind spot')}: it may reach more than this."
 
 
-def _draw_rows(axes: "Axes", rows: Sequence[Row]) -> None:
+def _draw_rows(axes: "Axes", rows: Sequence[Row], flows_up: bool) -> None:
     from matplotlib.patches import FancyBboxPatch
 
     indent = min(_INDENT, _DEEPEST / max(1, *(row.depth for row in rows)))
@@ -235,9 +247,15 @@ def _draw_rows(axes: "Axes", rows: Sequence[Row]) -> None:
         elder = max((n for n in range(number) if rows[n].parent == row.parent), default=None)
         start = _MARGIN + (row.parent * _ROW + _BOX if elder is None else elder * _ROW + _BOX / 2)
         through = min((other.via for other in rows[number:] if other.parent == row.parent), key=_strength)
-        for xs, ys, via in (([x, x], [start, y], through), ([x, left - 4], [y, y], row.via)):
+        tip = left if flows_up else left - 4
+        for xs, ys, via in (([x, x], [start, y], through), ([x, tip], [y, y], row.via)):
             axes.plot(xs, ys, color=_GREY, linewidth=1.4, linestyle=_DASHES[via], zorder=0)
-        axes.fill([left - 5, left - 0.5, left - 5], [y - 2.8, y, y + 2.8], color=_GREY, linewidth=0)
+        if not flows_up:
+            axes.fill([left - 5, left - 0.5, left - 5], [y - 2.8, y, y + 2.8], color=_GREY, linewidth=0)
+        elif elder is None:
+            axes.fill(
+                [x - 3.4, x, x + 3.4], [start + 6.5, start + 0.5, start + 6.5], color=_GREY, linewidth=0
+            )
 
 
 def _write(axes: "Axes", x: float, y: float, text: str, size: int, colour: str, bold: bool = False) -> None:

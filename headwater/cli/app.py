@@ -11,6 +11,7 @@ from analysis.errors import HeadwaterError
 from headwater.cli.audits import audits
 from headwater.cli.database import storage
 from headwater.cli.flags import AsJson, Catalogs, Config, DateOrder, Policies, Warehouse
+from headwater.cli.lineage import lineage
 from headwater.cli.standing import standing
 from headwater.signals import stoppable
 
@@ -19,6 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(lineage)
 app.add_typer(standing)
 app.add_typer(audits)
 app.add_typer(storage)
@@ -169,21 +171,6 @@ def import_file(
 
 
 @app.command()
-def reach(
-    asset: Annotated[str, Argument(help="A URN, or a name such as orders or orders.amount.")],
-    column: Annotated[str | None, Option(help="One column of the asset.")] = None,
-    policy: Policies = None,
-    catalog: Catalogs = None,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
-    """List what a table or column reaches, serving models first."""
-    from headwater.cli.commands import reach
-
-    raise typer.Exit(reach.run(asset, column, policy or [], catalog or [], config, as_json))
-
-
-@app.command()
 def changes(
     before: Annotated[list[Path], Option(help="A metadata file. Repeatable.")],
     after: Annotated[list[Path], Option(help="A metadata file to load on top. Repeatable.")],
@@ -195,20 +182,6 @@ def changes(
     from headwater.cli.commands import changes
 
     changes.run(before, after, warehouse, config, as_json)
-
-
-@app.command()
-def why(
-    subject: Annotated[str, Argument(help="A model, a metric's name, or a table or column.")],
-    catalog: Catalogs = None,
-    warehouse: Warehouse = None,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
-    """Walk upstream from what moved, and rank the suspects."""
-    from headwater.cli.commands import why
-
-    why.run(subject, catalog or [], warehouse, config, as_json)
 
 
 @app.command()

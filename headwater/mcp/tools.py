@@ -20,7 +20,7 @@ from analysis.recall.kernel import find_recall_scope
 from analysis.recall.periods import parse_period
 from analysis.wording import listed, shortened, span
 from connectors.packs import shipped
-from headwater.cli.commands import audit, reach, recall, records, why
+from headwater.cli.commands import audit, owners, path, reach, recall, records, upstream, why
 from headwater.cli.commands.catalogs import CatalogSource
 from headwater.mcp.bounds import as_text, bounded, sendable
 from headwater.scenarios import rebuild_in_subprocess
@@ -33,6 +33,8 @@ _LONGEST_NAME, _LONGEST_ERROR = 1000, 4000
 
 Name = Annotated[str, Field(min_length=1, max_length=_LONGEST_NAME)]
 Asset = Annotated[Name, Field(description="A URN, or a name such as orders or orders.amount.")]
+AssetOrMetric = Annotated[Name, Field(description="A URN, a name such as orders.amount, or a metric's name.")]
+Column = Annotated[Name | None, Field(description="One column of the asset.")]
 Limit = Annotated[int, Field(ge=1, le=200, description="The most records in each list.")]
 When = Annotated[str, Field(max_length=60)]
 Question = Callable[[QueryContext], dict[str, object]]
@@ -46,12 +48,15 @@ class Tools:
     @property
     def questions(self) -> list[Callable[..., CallToolResult]]:
         """The tools that only read."""
-        return [self.reach, self.why, self.risk, self.history, self.audit, self.recall_preview]
+        return [
+            *(self.reach, self.upstream, self.owners, self.path, self.why),
+            *(self.risk, self.history, self.audit, self.recall_preview),
+        ]
 
     def reach(
         self,
         asset: Asset,
-        column: Annotated[Name | None, Field(description="One column of the asset.")] = None,
+        column: Column = None,
         policy: Annotated[
             Name | None, Field(description=f"A policy pack to judge by: {', '.join(shipped())}.")
         ] = None,
@@ -69,6 +74,36 @@ class Tools:
             return reach.to_json(view, reach.trace(view, asset, column, self._policy(policy), metrics))
 
         return self.answer(question, limit)
+
+    def upstream(self, asset: AssetOrMetric, column: Column = None, limit: Limit = _LIMIT) -> CallToolResult:
+        """Say where an asset, a column or a metric comes from, and how each column on the way is computed.
+
+        `roots` are where recorded lineage begins, and `direct` the nearest tables. One that is not `certain`
+        is a possible source. No roots means that none is recorded, not that there is none.
+        """
+        settings = self.source.configuration
+        return self.answer(
+            lambda view: upstream.to_json(view, *upstream.trace(view, settings, asset, column)), limit
+        )
+
+    def owners(self, asset: AssetOrMetric, column: Column = None, limit: Limit = _LIMIT) -> CallToolResult:
+        """Say who owns an asset, and whom to warn of a change: the owners of what it reaches.
+
+        `unowned` is reached and has no owner. Others may own what lies behind `blind_spots`.
+        It notifies nobody.
+        """
+        settings = self.source.configuration
+        return self.answer(
+            lambda view: owners.to_json(view, *owners.find(view, settings, asset, column)), limit
+        )
+
+    def path(self, source: Asset, end: Asset, limit: Limit = _LIMIT) -> CallToolResult:
+        """Say whether `source` reaches `end`. The `verdict` is yes, possibly, no or unknown.
+
+        no means that no path is recorded and no gap is known. unknown is not no: see `blind_spots`.
+        """
+        settings = self.source.configuration
+        return self.answer(lambda view: path.to_json(view, *path.find(view, settings, source, end)), limit)
 
     def why(
         self,

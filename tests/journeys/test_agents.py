@@ -17,7 +17,7 @@ from sqlalchemy import text
 from analysis.errors import HeadwaterError
 from analysis.evidence import Tier
 from connectors.packs import shipped
-from headwater.cli.commands import audit, reach, recall, records, why
+from headwater.cli.commands import audit, owners, path, reach, recall, records, upstream, why
 from headwater.cli.commands.catalogs import CatalogSource
 from headwater.mcp.bounds import MOST_CHARACTERS, as_text, bounded
 from ledger import chain, mirror
@@ -123,6 +123,13 @@ def test_questions_answer_as_the_commands_do_and_leave_no_trace(agent, shared_wo
     for tool, arguments, command in (
         ("reach", {"asset": "orders.amount"}, lambda: reach.run("orders.amount", None, [], [], None, True)),
         ("why", {"subject": "orders"}, lambda: why.run("orders", [], None, None, True)),
+        ("upstream", {"asset": "orders.amount"}, lambda: upstream.run("orders.amount", None, [], None, True)),
+        ("owners", {"asset": "orders"}, lambda: owners.run("orders", None, [], None, True)),
+        (
+            "path",
+            {"source": "orders", "end": "churn_3"},
+            lambda: path.run("orders", "churn_3", [], None, True),
+        ),
         ("risk", {}, lambda: records.risk(None, True)),
         ("history", {"asset": "stg_payments"}, lambda: records.show_history("stg_payments", None, True)),
         ("audit", {"model": "churn_3"}, lambda: audit.run("churn_3", [], False, None, True)),
