@@ -102,14 +102,19 @@ def handlers(bot: "Headwater") -> dict[Intent, "Handler"]:
     from bot.handlers.overview import Overviews
     from bot.handlers.reach import reach
     from bot.handlers.recall import Recalls
+    from bot.handlers.status import LISTS, Statuses
+    from headwater.standing import watch_settings
 
     overviews = Overviews(bot.approvals, bot.card_check.check_now)
     recalls = Recalls(lambda: bot.datahub, bot.configuration.recall)
+    statuses = Statuses(lambda: watch_settings(bot.configuration, bot.policy))
     reaching = (Intent.REACH, Intent.REACH_THIS_COLUMN, Intent.REACH_THIS_ASSET)
     return {
         **dict.fromkeys(reaching, partial(reach, bot.policy)),
         Intent.UPSTREAM: lineage.upstream,
         Intent.OWNERS: lineage.owners,
+        Intent.STATUS: statuses.status,
+        **dict.fromkeys(LISTS, statuses.listing),
         Intent.WHY: questions.why,
         Intent.RISK: questions.risk,
         Intent.HISTORY: questions.history,

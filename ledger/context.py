@@ -11,12 +11,13 @@ from analysis.changes.severity import DeclaredMetric
 from analysis.evidence import EvidenceOptions, money
 from analysis.evidence.money import Baselines, MoneyBaseline
 from analysis.evidence.precedent import Precedent
+from analysis.evidence.repairs import leak_repairs
 from analysis.findings.assessment import AssessmentContext
 from analysis.graph.names import Names
 from analysis.metrics import Reading
 from analysis.metrics.buckets import usual_step
 from ledger import history, usage
-from ledger.features import clone, health
+from ledger.features import clone, health, leakage
 from ledger.features import metrics as readings
 from ledger.tables import series
 
@@ -35,7 +36,9 @@ class ContextLoader:
         self, connection: Connection, names: Names, now: datetime, sweep_error: str | None = None
     ) -> AssessmentContext:
         catalog, left = names.graph.catalog, history.who_has_left(connection)
-        precedent = Precedent(catalog, history.past_changes(connection), now, self.evidence, left)
+        changes = history.past_changes(connection)
+        repairs = leak_repairs(catalog, changes, leakage.leaks_with_sequels(connection, catalog))
+        precedent = Precedent(catalog, changes, now, self.evidence, left, repairs)
         declared = (
             (asset, MoneyBaseline(amount, self.currency, "a month", "the settings"))
             for asset, amount in self.monthly.items()

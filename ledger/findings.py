@@ -1,7 +1,7 @@
 """Stores findings and loads them as cases. Each change also enters the chain and redraws the card."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, cast
 
@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, select, update
 
 from analysis.findings import Severity, State, WriteState
 from analysis.findings.bundles import worst_first
+from analysis.findings.concerns import STANDING
 from analysis.findings.delivery import Routing, Snooze, Unsent
 from analysis.findings.finding import Case, Decision, Finding, SomeFacts, WriteProgress
 from analysis.findings.plans import Step, fingerprint, plan_hash
@@ -22,6 +23,7 @@ from ledger.queues import backoff
 from ledger.tables import decisions, findings, writes
 
 _MOST_CHART_REFUSALS = 5
+_AT_ONCE = 500
 
 
 def add(
@@ -151,6 +153,17 @@ def where(
 
 def of_asset(connection: Connection, twins: Sequence[str]) -> list[Case]:
     return cases_where(connection, findings.c.asset.in_(twins))
+
+
+def standing_or_on(connection: Connection, is_wanted: Callable[[str], bool]) -> list[Case]:
+    """Loads the findings that wait or were upheld, and all findings on the wanted assets, oldest first."""
+    cases = {case.id: case for case in in_state(connection, *STANDING)}
+    assets = list(filter(is_wanted, connection.scalars(select(findings.c.asset).distinct())))
+    for start in range(0, len(assets), _AT_ONCE):
+        on_assets = findings.c.asset.in_(assets[start : start + _AT_ONCE])
+        others = cases_where(connection, on_assets & findings.c.state.not_in(STANDING))
+        cases |= {case.id: case for case in others}
+    return [cases[number] for number in sorted(cases)]
 
 
 def _content(finding: Finding) -> dict[str, str]:

@@ -82,6 +82,7 @@ def past_changes(connection: Connection) -> list[PastChange]:
             *(row.id, row.deploy, row.seen_at, decode(Change, row.body), decode(Origin | None, row.origin)),
             *(row.author, row.documented, row.author_left, row.is_sample and not is_pending, row.finding_id),
             is_pending=is_pending,
+            is_withdrawn=row.state == State.WITHDRAWN,
         )
         same = first.setdefault(past.identity, past)
         if is_imported and same.finding_id != past.finding_id:

@@ -30,9 +30,8 @@ class ConcernsQuery(Query[list[Concern]]):
 
     def answer(self, context: QueryContext) -> list[Concern]:
         records, catalog = context.records(), context.catalog
-        doubts = concerns(
-            catalog, records.viewer.listed(records.database.query(findings.in_state, *STANDING))
-        )
+        cases = records.viewer.listed(records.database.query(findings.in_state, *STANDING))
+        doubts = concerns(context.names.graph, cases)
         found = [*doubts[catalog.node(self.urn)]]
         if urns.entity_type(self.urn) == AssetType.MODEL_GROUP:
             for version in catalog.upstreams(self.urn, AssetType.MODEL):

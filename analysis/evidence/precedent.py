@@ -33,6 +33,7 @@ class PastChange:
     incident_url: str | None = None  # That incident's card.
     incident_asset: str = ""
     is_pending: bool = False  # It is in an import that nobody has approved.
+    is_withdrawn: bool = False  # Its finding was: the change has been undone or replaced, or was no edit.
 
     @property
     def identity(self) -> tuple[str, Kind, date]:
@@ -62,6 +63,7 @@ class Precedent:
     now: datetime
     options: EvidenceOptions
     deactivated: frozenset[str] = frozenset()  # The ids and e-mails of former Slack members.
+    leak_repairs: frozenset[int] = frozenset()  # The ids of the changes that ended a leak.
     _sources: dict[str, frozenset[str]] = field(default_factory=dict, init=False)
 
     def with_changes(self, changes: Sequence[PastChange]) -> "Precedent":

@@ -1,21 +1,24 @@
 """Ranks the serving models by the chance that the recent changes upstream lead to an incident."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from math import prod
 from statistics import median
 
 from analysis.catalog.assets import Ref
+from analysis.catalog.models import known_inputs
 from analysis.catalog.serving import models_that_may_serve
+from analysis.changes import Change
 from analysis.changes.facts import ChangeFacts
-from analysis.changes.net import row_of
+from analysis.changes.index import ChangeIndex
+from analysis.changes.net import continues, row_of
 from analysis.evidence import Evidence, EvidenceOptions, Observation, Tier
 from analysis.evidence.precedent import PastChange, Precedent
 from analysis.evidence.tiers import ChangeHistory
 from analysis.findings import Severity, State
-from analysis.findings.concerns import Concern, concerns
+from analysis.findings.concerns import Concern, concerns, lists_some_models
 from analysis.findings.finding import Case, of_kind
 from analysis.graph import Graph
 from analysis.graph.impact import Audience
@@ -104,20 +107,14 @@ class Ranked:
 
 def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case]) -> list[Ranked]:
     """Rank the serving models by risk. One that an `undismissed` finding proves broken is at 100%."""
-    proven, ongoing = _proven(undismissed, precedent), _ongoing(undismissed)
-    catalog, since = graph.catalog, precedent.now - horizon(precedent.options)
-    recent = [past for past in precedent.changes if past.seen_at >= since and past.change.kind.moves_data]
-    on_asset: dict[str, list[PastChange]] = defaultdict(list)
-    for past in recent:
-        on_asset[past.change.urn].append(past)
+    catalog, proven, ongoing = graph.catalog, _proven(graph, undismissed, precedent), _ongoing(undismissed)
     reaching: dict[str, list[PastChange]] = defaultdict(list)
-    cleared = {case.id for case in of_kind(undismissed, ChangeFacts) if _moves_no_row(case)}
-    for past in (past for past in recent if past.finding_id not in cleared):
-        later = (other.change for other in on_asset[past.change.urn] if other.seen_at > past.seen_at)
-        if past.is_sample and not any(change.undoes(past.change) for change in later):
+    cleared = {case.id for case in of_kind(undismissed, ChangeFacts) if moves_no_row(case)}
+    for past in _still_in_force(precedent):
+        if past.is_sample and past.finding_id not in cleared and past.id not in precedent.leak_repairs:
             for node in _reached(graph, past):
                 reaching[node].append(past)
-    ranked, doubts = [], concerns(catalog, filter(_is_concern, undismissed))
+    ranked, doubts = [], concerns(graph, filter(_is_concern, undismissed))
     for model in models_that_may_serve(catalog):
         by_id = {past.id: past for past in reaching[model]}
         risk = chance(precedent.history, [precedent.observe(past) for past in by_id.values()], DAYS)
@@ -132,6 +129,21 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
     return sorted(ranked, key=_order_of_concern)
 
 
+def _still_in_force(precedent: Precedent) -> Iterator[PastChange]:
+    """Yield the recent changes that no later one has taken back or gone on from."""
+    since = precedent.now - horizon(precedent.options)
+    on_asset: dict[str, list[PastChange]] = defaultdict(list)
+    for past in precedent.changes:
+        if past.seen_at >= since and past.change.kind.moves_data:
+            on_asset[past.change.urn].append(past)
+    for rows in on_asset.values():
+        index = ChangeIndex(past.change for past in rows)
+        for past in (past for past in rows if not past.is_withdrawn):
+            near = map(rows.__getitem__, index.positions_near(past.change))
+            if not any(one.seen_at > past.seen_at and continues(one.change, past.change) for one in near):
+                yield past
+
+
 def _order_of_concern(item: Ranked) -> tuple[object, ...]:
     chance = -(item.chance or 0)
     return item.severity.rank, chance, not item.is_of_concern, item.chance is None, item.model.name
@@ -139,10 +151,10 @@ def _order_of_concern(item: Ranked) -> tuple[object, ...]:
 
 def _is_concern(case: Case) -> bool:
     """A change that has been approved, or that moves no row, counts only by its chance."""
-    return not any(one.state is not State.OPEN or _moves_no_row(one) for one in of_kind([case], ChangeFacts))
+    return not any(one.state is not State.OPEN or moves_no_row(one) for one in of_kind([case], ChangeFacts))
 
 
-def _moves_no_row(case: Case[ChangeFacts]) -> bool:
+def moves_no_row(case: Case[ChangeFacts]) -> bool:
     measured = case.facts.measured
     return measured is not None and measured.is_harmless and case.finding.severity is Severity.LOW
 
@@ -157,15 +169,33 @@ def _ongoing(cases: Sequence[Case]) -> dict[str, list[Case]]:
     return ongoing
 
 
-def _proven(cases: Sequence[Case], precedent: Precedent) -> dict[str, list[Behind]]:
+def _proven(graph: Graph, cases: Sequence[Case], precedent: Precedent) -> dict[str, list[Behind]]:
     proven: dict[str, list[Behind]] = defaultdict(list)
     for case in (case for case in of_kind(cases, ChangeFacts) if case.facts.tier is Tier.PROVEN):
         on_asset = [past for past in precedent.changes if past.change.urn == case.finding.subject]
         lead = row_of(case.facts.changes[0], [past for past in on_asset if past.finding_id == case.id])
         if not any(past.change.undoes(lead.change) for past in on_asset if past.seen_at > lead.seen_at):
-            for hit in case.facts.impact.hits(Audience.SERVING):
-                proven[hit.asset.urn] += [Behind(lead, case.facts.evidence, 1)] if hit.reads else []
+            broken = {hit.asset.urn for hit in case.facts.impact.hits(Audience.SERVING) if hit.reads}
+            if lists_some_models(case) and (breaking := [c for c in case.facts.changes if c.kind.breaks]):
+                broken.update(_readers(graph, breaking))
+            for model in broken:
+                proven[model].append(Behind(lead, case.facts.evidence, 1))
     return proven
+
+
+def _readers(graph: Graph, changes: Sequence[Change]) -> list[str]:
+    """List the serving models that are known to read what one asset's changes took away."""
+    urn = changes[0].urn
+    if urn not in graph:
+        return []
+    walk, lost = reach_of(graph, urn, changes), {name.casefold() for c in changes for name in c.affected}
+
+    def reads(number: int) -> bool:
+        # A column that is gone may have left the graph, though a model's inputs still name it.
+        inputs = known_inputs(graph.catalog, graph.nodes[number])
+        return bool(walk.reads[number]) or any(u == urn and name.casefold() in lost for u, name in inputs)
+
+    return [graph.nodes[number] for number, serves in graph.serving.items() if serves and reads(number)]
 
 
 def _reached(graph: Graph, past: PastChange) -> set[str]:

@@ -120,7 +120,8 @@ class Facts(Protocol):
 
     def puts_in_doubt(self, is_upheld: bool) -> Iterable[str]:
         """Lists the assets that cannot be trusted while it waits for a decision, or stands."""
-        if not self.is_alarm or self.hints.has_recovered:
+        may_be_incident = State.CONFIRMED in self.outcomes  # A person's report is no alarm, but counts.
+        if not (self.is_alarm or may_be_incident) or self.hints.has_recovered:
             return ()
         models = self.reached.hits(Audience.SERVING, Audience.MAYBE_SERVING)
         return (self.subject.urn, *(hit.asset.urn for hit in models))

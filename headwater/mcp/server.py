@@ -10,6 +10,7 @@ from mcp.types import ToolAnnotations
 
 from headwater.cli.commands.catalogs import CatalogSource
 from headwater.configuration import load
+from headwater.mcp.standing import StandingTools
 from headwater.mcp.tools import Tools
 
 _INSTRUCTIONS = (
@@ -40,7 +41,7 @@ def _build(tools: Tools) -> MCPServer:
     server = MCPServer(
         "headwater", instructions=_INSTRUCTIONS, version=version("headwater"), log_level="WARNING"
     )
-    for question in tools.questions:
+    for question in (*tools.questions, *StandingTools(tools).questions):
         server.add_tool(question, description=getdoc(question), annotations=_READS)
     server.add_tool(tools.propose, description=getdoc(tools.propose), annotations=_ADDS)
     return server

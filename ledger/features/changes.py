@@ -64,6 +64,10 @@ def oldest_unfiled(connection: Connection, most: int) -> dict[int, Unfiled]:
     return {row.id: decode(Unfiled, row.body) for row in rows}
 
 
+def has_unfiled(connection: Connection) -> bool:
+    return connection.scalar(select(unfiled.c.id).limit(1)) is not None
+
+
 def take_unfiled(connection: Connection, ids: Collection[int]) -> bool:
     """Deletes these rows, and returns whether all were still there."""
     return connection.execute(delete(unfiled).where(unfiled.c.id.in_(ids))).rowcount == len(ids)

@@ -1,11 +1,16 @@
 """The latest leakage audit of each model version, and what was known of it when it was first seen."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from analysis.findings import State
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.models import family
+from analysis.evidence.repairs import LeakAndSequels
+from analysis.findings import Severity, State
 from analysis.findings.finding import Case
 from analysis.leakage import Rebuild
 from analysis.leakage.facts import LeakageFacts
@@ -14,6 +19,8 @@ from ledger import findings, tables
 from ledger.codec import decode, encode, storable
 from ledger.database import conflict_aware_insert
 from ledger.tables import audits
+
+_LATEST_LEAKS, _MOST_SEQUELS = 50, 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +46,22 @@ def of_model(connection: Connection, model: str) -> Audited | None:
 
 def case_of(connection: Connection, finding_id: int) -> Case[LeakageFacts] | None:
     return next(iter(findings.where(connection, LeakageFacts, tables.findings.c.id == finding_id)), None)
+
+
+def leaks_with_sequels(connection: Connection, catalog: Catalog) -> list[LeakAndSequels]:
+    """Pairs each of the latest findings of a leak with the next verdicts on any version of its model."""
+    row = tables.findings.c
+    query = select(row.id, row.asset, row.severity).where(row.kind == LeakageFacts.kind).order_by(row.id)
+    lines: dict[str, list[int]] = defaultdict(list)
+    leaks = []
+    for number, model, severity in connection.execute(query):
+        (line := lines[family(catalog, model)]).append(number)
+        if severity in (Severity.CRITICAL, Severity.HIGH):
+            leaks.append((line, len(line) - 1))
+    runs = [line[at : at + 1 + _MOST_SEQUELS] for line, at in leaks[-_LATEST_LEAKS:] if at + 1 < len(line)]
+    cases = findings.where(connection, LeakageFacts, row.id.in_(set(chain(*runs)))) if runs else ()
+    found = {case.id: case.finding for case in cases}
+    return [(found[leak], [found[number] for number in sequels]) for leak, *sequels in runs]
 
 
 def known(connection: Connection, row: Audited | None) -> tuple[Rebuild | None, Audit | None]:
