@@ -20,7 +20,13 @@ from analysis.status.listing import Listing, Topic
 from queries.query import Query, QueryContext
 from queries.standing import Checked, Standing, WatchSettings
 
-_HIDES_A_MODEL = (BlindSpotReason.NO_UPSTREAM, BlindSpotReason.NO_MODEL, BlindSpotReason.NO_LINEAGE_OR_SIGNAL)
+_HIDES_A_MODEL = (
+    BlindSpotReason.NOT_IN_CATALOG,
+    BlindSpotReason.DELETED,
+    BlindSpotReason.NO_UPSTREAM,
+    BlindSpotReason.NO_MODEL,
+    BlindSpotReason.NO_LINEAGE_OR_SIGNAL,
+)
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ from ledger.features import changes, health, leakage, policy, proxies, recall
 from ledger.outages import OutageKind
 from queries.query import QueryContext
 
+_UNMARKED = "Restricted attributes that no tag, term or setting marks"
 _BLINDING = (OutageKind.EMPTY_CATALOG, OutageKind.CLONE_UNREAD)
 
 
@@ -176,6 +177,7 @@ class Standing:
         entries += (models.without_exposure(graph, model) for model in rest if model in covered)
         outside = [models.outside_packs(catalog, model) for model in rest if model not in covered]
         gaps = list(map(gap, report.blind_spots if covered & wanted else ()))
+        unchecked += [_UNMARKED] if covered & wanted else []
         return Checked(entries, gaps, unchecked, outside=outside)
 
     def recalls(self, asked: Collection[str]) -> Checked:

@@ -51,7 +51,7 @@ def without_exposure(graph: Graph, model: str) -> Reason:
     ref = graph.catalog.ref(model)
     if model in graph.cut_off:
         return gap(f"No table is recorded upstream of {ref.name}", ref)
-    return Reason(Trust.YES, f"No restricted attribute reaches {ref.name}", ref)
+    return Reason(Trust.YES, f"No restricted attribute is known to reach {ref.name}", ref)
 
 
 def proxies(cases: Sequence[Case], models: Collection[str]) -> Iterator[Reason]:

@@ -49,6 +49,8 @@ def test_a_new_version_that_gives_away_disability_is_told_once_with_its_cause(ma
     ):
         assert said in words(card)
     assert ".public_coverage_flag reaches" in world.ask_in(card, "what would this column reach?")
+    assert "screening_2 has a proxy: disability" in words(world.command("restricted"))
+    assert "screening_2 cannot be trusted" in words(world.command("status screening_2"))
     world.click(APPROVER, card, "Details")
     assert "12,000 rows" in words(world.slack.modal(APPROVER))
     world.click(APPROVER, card, "Approve")

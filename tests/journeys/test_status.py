@@ -5,11 +5,15 @@ from datetime import date, timedelta
 
 import pytest
 
+from analysis.questions import Ask, Intent
 from analysis.status.listing import Topic
 from headwater.cli.commands.catalogs import CatalogSource
 from headwater.mcp.standing import StandingTools
 from headwater.mcp.tools import Tools
 from headwater.standing import watch_settings
+from ledger import mirror
+from ledger.inbox import Question
+from ledger.outbox import Address
 from queries.lists import ListQuery
 from sandbox.slack import APPROVER, FINANCE_CHANNEL, MEMBER
 from sandbox.story.fleet import Fleet
@@ -53,6 +57,12 @@ def late(world):
     return ListQuery(Topic.LATE, None, settings).answer(context_of(world)).summary
 
 
+def status_in(world, card):
+    """Returns the answer to "can I trust this?" in the card's thread."""
+    question = Question("", Address(card["channel"], card["ts"]), APPROVER, ask=Ask(Intent.STATUS))
+    return words(world.bot.questions.replies(question)[0].message)
+
+
 def small_world(make_world, **settings):
     world = make_world(**settings)
     above = dbt_model("above", {"a": "mart.a"}, "select a from shop.main.mart")
@@ -77,6 +87,10 @@ def test_yes_needs_watched_tables_a_fresh_sweep_and_whole_lineage(make_world):
     assert "no table is declared as post-outcome" in said(world, "leaking")
     assert "is unknown. Restricted attributes are not checked" in said(world, "restricted")
 
+    with world.database.write() as connection:
+        mirror.mark_incomplete(connection, "DataHub timed out.")
+    assert trust(world, "m_1") == "unknown" and "is unknown. The latest sweep" in said(world, "late m_1")
+    world.sweep()
     world.wait(hours=2)
     assert trust(world, "m_1") == "unknown" and "last swept 2 hours ago" in said(world, "status m_1")
     world.sweep(feature_model("lost_1", "production", "never_seen", ["a"]))
@@ -101,7 +115,7 @@ def test_a_finding_counts_where_it_reaches_and_nowhere_else(make_world):
     [card] = world.sweep(mart("b * 100"))
     assert verdicts() == ["no", "no", "no", "yes", "yes", "yes"]
     assert card["ts"].replace(".", "") in json.dumps(world.command("status m_1"))
-    assert "mart cannot be trusted" in world.ask_in(card, "status")
+    assert "mart cannot be trusted" in status_in(world, card)
     world.click(APPROVER, card, "Snooze")
     world.submit(APPROVER, {})
     assert trust(world, "m_1") == "no" and "snoozed" in said(world, "status m_1")
@@ -146,7 +160,7 @@ def test_a_metric_is_told_with_its_band_and_chart_to_those_who_may_see_it(make_w
     assert "below its expected band" in words(answer) and "An episode is open" in words(answer)
     world.click(APPROVER, answer, "Chart")
     assert world.slack.files[-1].name == "Revenue.png"
-    replies = {world.ask_in(card, "status")[:10] for card in world.slack.messages(FINANCE_CHANNEL)}
+    replies = {status_in(world, card)[:10] for card in world.slack.messages(FINANCE_CHANNEL)}
     assert replies == {"Revenue wa", "Split has "}
     assert "$" not in said(world, "status Revenue", MEMBER) + said(world, "status orders", MEMBER)
     assert [trust(world, "orders", user) for user in (APPROVER, MEMBER)] == ["no", "unknown"]
@@ -179,7 +193,7 @@ def models(tmp_path_factory):
         ("leaking people", "No model fed by people leaks its target: 1 model checked."),
         ("restricted", "1 model uses a restricted attribute or a proxy: loans_1. For 2 other models it is"),
         ("restricted loans_1", "Race reaches loans_1 as `segment`: prohibited under"),
-        ("restricted credit_1", "No restricted attribute reaches credit_1."),
+        ("restricted credit_1", "No restricted attribute is known to reach credit_1."),
         (
             "restricted picker_1",
             "Whether picker_1 uses a restricted attribute or a proxy is unknown. No policy",
