@@ -30,6 +30,7 @@ class Action(StrEnum):
     REVIEW = "review"
     PAGE = "page"
     REFRESH = "refresh"
+    PICK = "open_picker"
     DETAILS = "details"
     RETRY = "retry"
     MEASURE = "measure"
@@ -68,6 +69,8 @@ class FormField(StrEnum):
     LAST = "last"
     COVERS = "covers"
     LENGTH = "length"
+    ASSET = "asset"
+    QUESTION = "question"
 
 
 UNKNOWN_CAUSE = "unknown"

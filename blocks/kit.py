@@ -28,6 +28,13 @@ def clip(value: str, most: int) -> str:
     return units[: 2 * most - 2].decode("utf-16-le", errors="ignore") + "…"
 
 
+def clip_middle(value: str, most: int) -> str:
+    """Shortens a name to `most` UTF-16 units. It keeps the end too, where long names often differ."""
+    if (whole := clip(value, most)) == clip(value, most + 2):
+        return whole
+    return clip(value, most // 2) + clip(value[::-1], most - most // 2)[-2::-1]
+
+
 def text(value: str, most: int = _SENTENCE, **style: bool) -> Json:
     return {"type": "text", "text": clip(value, most), **({"style": style} if style else {})}
 
@@ -201,6 +208,16 @@ def typed_text(placeholder: str, multiline: bool = True) -> Json:
         "multiline": multiline,
         "max_length": 1000,
         "placeholder": plain(placeholder, 150),
+    }
+
+
+def type_ahead(placeholder: str, fewest_typed: int) -> Json:
+    """Builds a menu whose options Slack asks the bot for, as the person types."""
+    return {
+        "type": "external_select",
+        "placeholder": plain(placeholder, 150),
+        "min_query_length": fewest_typed,
+        "focus_on_load": True,
     }
 
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from slack_bolt import BoltContext, BoltResponse
+from slack_sdk.errors import SlackApiError
 
 from analysis.findings import State
 from analysis.findings.bundles import Bulk
 from blocks import forms, kit, refusals, snoozes
 from blocks.actions import OUTCOMES, Action
+from blocks.answers import picker
 from blocks.kit import Json
 from bot.approvals import GUESTS, MEMBERS, OWNERS, Rights
 from connectors.slack.client import AccountType, Slack, SlackError
@@ -32,6 +34,7 @@ class RequestOrigin:
     is_in_shared_channel: bool = False  # Only an event says.
     is_in_modal: bool = False
     is_decision: bool = False
+    is_in_picker: bool = False
 
 
 @dataclass
@@ -50,7 +53,7 @@ class Access:
         if origin is None:
             return BoltResponse(status=200, body="")
         if refusal := self._refusal(origin):
-            return self._refuse(body, origin, refusal)
+            return self._refuse(body, context, origin, refusal)
         next_()
         return None
 
@@ -65,8 +68,9 @@ class Access:
             case None:
                 return refusals.not_recognised()
             case AccountType.OUTSIDER:
-                # A modal names no channel, but was opened by a click that was screened.
-                if not (is_opted_in or (origin.is_in_modal and self.shared_channels)):
+                # A modal names no channel, but a screened click on a card opened it, unless it is the picker.
+                is_from_card = origin.is_in_modal and not origin.is_in_picker
+                if not (is_opted_in or (is_from_card and self.shared_channels)):
                     return refusals.shared_channel()
                 may_ask = MEMBERS in self.askers
             case AccountType.GUEST:
@@ -98,7 +102,7 @@ class Access:
         with self.database.read() as connection:
             return Rights.of(connection, user, self.askers | self.approvers, self.clock()).is_listed
 
-    def _refuse(self, body: Json, origin: RequestOrigin, refusal: Json) -> BoltResponse:
+    def _refuse(self, body: Json, context: BoltContext, origin: RequestOrigin, refusal: Json) -> BoltResponse:
         """Tells only that person, in the place where they acted."""
         if "command" in body:
             return BoltResponse(status=200, body=refusal)
@@ -106,8 +110,12 @@ class Access:
             return BoltResponse(
                 status=200, body={"response_action": "update", "view": forms.refusal(refusal)}
             )
-        with suppress(SlackError):
-            if origin.is_in_modal:
+        if body.get("type") == "block_suggestion":
+            return BoltResponse(status=200, body={"options": [picker.refused()]})
+        with suppress(SlackError, SlackApiError, OSError):
+            if body.get("type") == "shortcut":
+                context.client.views_open(trigger_id=body["trigger_id"], view=forms.refusal(refusal))
+            elif origin.is_in_modal:
                 self.slack.update_view(body["view"]["id"], forms.refusal(refusal))
             elif url := body.get("response_url"):
                 self.slack.respond(url, refusal, replace=False)
@@ -135,6 +143,7 @@ def _origin_of(body: Json, bot_user: str) -> RequestOrigin | None:
         is_from_other_team=user.get("team_id") not in (None, home),
         is_in_modal=view.get("type") == "modal",
         is_decision=is_decision,
+        is_in_picker=view.get("callback_id") == picker.CALLBACK,
     )
 
 

@@ -47,8 +47,11 @@ class Intake:
     clock: Callable[[], datetime]
     questions_a_minute: int
 
-    def ask(self, key: str, question: Question, delay: timedelta = timedelta()) -> None:
-        """Queues a question. Past the person's rate it is dropped, unless it is a decision or draws Home."""
+    def ask(self, key: str, question: Question, delay: timedelta = timedelta()) -> bool:
+        """Queues a question, and says whether it did.
+
+        Past the person's rate it is dropped, unless it is a decision or draws Home.
+        """
         now, to = self.clock(), question.reply_to
         with self.database.write() as connection:
             asked = 0
@@ -59,11 +62,17 @@ class Intake:
             # A modal says that it is waiting until it is told otherwise.
             elif asked == self.questions_a_minute + 1 or to.view_id:
                 outbox.reply(connection, self._too_many(question), now + delay)
+        return asked <= self.questions_a_minute
 
     def ask_by_click(self, click: Click, ask: Ask, to: Address | None = None) -> None:
         """Queues what a button asks. Without `to`, the answer goes to the person, where they clicked."""
-        to = to or Address(response_url=click.body["response_url"])
-        self.ask(click.body["trigger_id"], Question("", to, click.user_id, ask=ask))
+        key, user = click.body["trigger_id"], click.user_id
+        if _is_on_home(click.body):
+            # Home has no response URL, so the answer is a direct message, and Home is drawn again after it.
+            self.ask(key, Question("", to or Address(user=user), user, ask=ask))
+            self.ask(f"{key}:home", Question("", Address(home=user), user), AFTER_ACK)
+        else:
+            self.ask(key, Question("", to or Address(response_url=click.body["response_url"]), user, ask=ask))
 
     def _too_many(self, question: Question) -> Reply:
         to = question.reply_to
@@ -82,6 +91,8 @@ class Intake:
         """Shows a notice privately, or in the modal where the click was."""
         if url := body.get("response_url"):
             reply = Reply(Address(response_url=url), notice)
+        elif _is_on_home(body):
+            reply = Reply(Address(user=body["user"]["id"]), notice)
         else:
             reply = Reply(Address(view_id=body["view"]["id"]), forms.refusal(notice))
         with self.database.write() as connection:
@@ -120,6 +131,10 @@ def notice_of(error: Exception) -> Json:
     reference = uuid4().hex[:8]
     log.error("A request from Slack failed (%s)", reference, exc_info=error)
     return refusals.broken(reference)
+
+
+def _is_on_home(body: Json) -> bool:
+    return bool(body.get("view", {}).get("type") == "home")
 
 
 def name_of(user: Json) -> str:

@@ -18,9 +18,11 @@ from blocks.links import Links
 from bot.access import Access
 from bot.approvals import Approvals
 from bot.bulk_decisions import BulkDecisions
+from bot.catalog_search import CatalogSearch
 from bot.handlers.snoozing import Snoozing
 from bot.intake import Intake
 from bot.listeners import Listeners
+from bot.picker import Picker
 from bot.question_router import QuestionRouter
 from bot.triage import Triage
 from connectors.authorship import Authorship
@@ -133,6 +135,7 @@ class Headwater:
         app.use(Access(self.database, Slack(hurried), askers, approvers, shared, self.clock).screen)
         Listeners(intake, self.approvals, self.privacy, self.cards, slack.command).register(app)
         Triage(intake, BulkDecisions(self.database, self.approvals), self.snoozing).register(app)
+        Picker(intake, CatalogSearch(self.mirror.snapshot), self.privacy).register(app)
         return app
 
     @cached_property

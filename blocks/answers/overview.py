@@ -11,7 +11,7 @@ from analysis.findings.overview import Health, Home, why_unposted
 from analysis.wording import count, listed
 from blocks import kit, rows, snoozes
 from blocks.actions import Action
-from blocks.answers import records
+from blocks.answers import picker, records
 from blocks.cards.changes import asset_counts, column_lineage, possibly_serving
 from blocks.kit import Json
 from blocks.links import Links
@@ -49,6 +49,7 @@ def home(view: Home, links: Links, command: str, now: datetime) -> Json:
             for rule, (yes, no) in sorted(view.rules.items(), key=lambda item: (-sum(item[1]), item[0]))
         ]
         return [
+            kit.buttons(picker.button()),
             kit.header("Waiting for you"),
             *_waiting(view, max_items, now),
             kit.header("Risk"),

@@ -15,6 +15,7 @@ from analysis.incidents.suspects import SuspectWindow
 from analysis.metrics import Episode
 from analysis.metrics.facts import EpisodeFacts, WatchedSeries
 from blocks import forms
+from blocks.answers import picker
 from blocks.answers.help import help_text
 from blocks.kit import Json
 from blocks.links import Links
@@ -43,4 +44,5 @@ def drawn(links: Links, command: str) -> Iterator[tuple[str, Json]]:
         yield f"the {case.finding.key} card", cards.message(case)
     yield "the details", cards.details(change)
     yield "the form that confirms", forms.form(cards.of(episode), episode, State.CONFIRMED)
+    yield "the picker", picker.form()
     yield "the help", help_text(command)

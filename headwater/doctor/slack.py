@@ -92,7 +92,10 @@ class _App:
     def delivery(self) -> str:
         require_inbound(self.configuration)
         if not (token := secret(self.configuration.environment.slack_app_token, "SLACK_APP_TOKEN")):
-            return "HTTP mode. Only a request from Slack can show that SLACK_SIGNING_SECRET is right."
+            return (
+                "HTTP mode. Only a request from Slack can show that SLACK_SIGNING_SECRET is right, "
+                "and that the app has the Options Load URL which the picker needs."
+            )
         # The address is not connected to, so no click of the running bot's comes here.
         self._slack.socket_url(token)
         return "Socket Mode. Slack accepts SLACK_APP_TOKEN."

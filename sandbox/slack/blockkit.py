@@ -94,6 +94,11 @@ def check_blocks(blocks: Any, surface: str = "message") -> list[str]:
     if problems := list(_SURFACES[surface](blocks, "/blocks")):
         return problems
     problems.extend(distinct(blocks, "block_id", "/blocks"))
+    controls = [control for block in blocks for control in controls_of(block)]
+    if sum(bool(control.get("focus_on_load")) for control in controls) > 1:
+        problems.append(complaint("only one element can have focus_on_load", "/blocks"))
+    if surface != "modal" and any(control["type"] == "external_select" for control in controls):
+        problems.append(complaint("the local Slack has external_select only in modals", "/blocks"))
     tables = [block for block in blocks if block["type"] == "table"]
     if len(tables) > 1 or _characters(tables) > TABLE_CHARACTERS:
         problems.append(complaint(f"only one table of {TABLE_CHARACTERS} characters is allowed", "/blocks"))
@@ -102,8 +107,11 @@ def check_blocks(blocks: Any, surface: str = "message") -> list[str]:
     return problems
 
 
-def _view_blocks(blocks: Any, _at: str) -> Iterator[str]:
-    return (problem.replace("pointer:/", "pointer:/view/") for problem in check_blocks(blocks, "modal"))
+def _view_blocks(surface: str) -> Shape:
+    def check(blocks: Any, _at: str) -> Iterator[str]:
+        return (problem.replace("pointer:/", "pointer:/view/") for problem in check_blocks(blocks, surface))
+
+    return check
 
 
 def _submittable(view: Json, at: str) -> Iterator[str]:
@@ -118,9 +126,9 @@ _VIEW_KEYS = {
 }
 _VIEW = by_type(
     {
-        "home": record({"blocks": _view_blocks}, _VIEW_KEYS),
+        "home": record({"blocks": _view_blocks("home")}, _VIEW_KEYS),
         "modal": record(
-            {"title": plain(24), "blocks": _view_blocks},
+            {"title": plain(24), "blocks": _view_blocks("modal")},
             _VIEW_KEYS
             | {
                 "submit": plain(24),

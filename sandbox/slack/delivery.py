@@ -23,6 +23,7 @@ RETRY_DELAYS = (0.0, 60.0, 300.0)
 TIMED_OUT = "operation_timeout"
 UNREACHABLE = "connection_failed"
 HTTP_ERROR = "http_error"
+NO_OPTIONS_URL = "no_options_load_url"
 
 
 class EnvelopeType(StrEnum):
@@ -58,6 +59,13 @@ def _decode(body: bytes) -> Json:
     return decoded if isinstance(decoded, dict) else {"text": text}
 
 
+def _on_loopback(url: str | None) -> str | None:
+    parts = urlsplit(url or "")
+    if url is not None and (parts.scheme != "http" or parts.hostname not in LOOPBACK_NAMES):
+        raise NotPossible(f"The local Slack delivers only to http:// on loopback, not to {url!r}.")
+    return url
+
+
 class Delivery:
     def __init__(self, sockets: Sockets, ack_seconds: float, retry_delays: Sequence[float]) -> None:
         self.signing_secret = secrets.token_hex(16)
@@ -65,17 +73,20 @@ class Delivery:
         self.retry_delays = retry_delays
         self.stopped = threading.Event()
         self.request_url: str | None = None
+        self.options_url: str | None = None
         self._sockets = sockets
 
     def aim(self, url: str | None) -> None:
-        parts = urlsplit(url or "")
-        if url is not None and (parts.scheme != "http" or parts.hostname not in LOOPBACK_NAMES):
-            raise NotPossible(f"The local Slack delivers only to http:// on loopback, not to {url!r}.")
-        self.request_url = url
+        self.request_url = _on_loopback(url)
+
+    def aim_options(self, url: str | None) -> None:
+        self.options_url = _on_loopback(url)
 
     def send(self, kind: EnvelopeType, payload: Json, attempt: int = 0, reason: str = "") -> Ack:
         try:
             if url := self.request_url:
+                if payload.get("type") == "block_suggestion" and not (url := self.options_url):
+                    return Ack(False, error=NO_OPTIONS_URL)
                 return self._post(url, kind, payload, attempt, reason)
             envelope = {
                 "type": kind,

@@ -108,7 +108,19 @@ CONTROLS = _CHOOSERS | {
     ),
     "overflow": record({"options": array(_option(plain(75), url=URL), 5)}, _CONTROL, _coherent_options),
 }
+# The app's answer to a `block_suggestion`. It may offer nothing.
+SUGGESTIONS = record(
+    {},
+    {"options": array(_MENU_OPTION, 100, least=0), "option_groups": array(_GROUP, 100, least=0)},
+    either("options", "option_groups"),
+    _coherent_options,
+)
 INPUTS = _CHOOSERS | {
+    "external_select": record(
+        {},
+        _FOCUSABLE
+        | {"placeholder": plain(150), "initial_option": _MENU_OPTION, "min_query_length": integer(0, 3000)},
+    ),
     "plain_text_input": record(
         {},
         {
@@ -120,7 +132,7 @@ INPUTS = _CHOOSERS | {
             "max_length": integer(1, 3000),
             "focus_on_load": boolean,
         },
-    )
+    ),
 }
 
 

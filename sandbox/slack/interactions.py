@@ -6,10 +6,11 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sandbox.slack import chat, controls
+from sandbox.slack import chat, controls, menus
 from sandbox.slack.arguments import Arguments, Refusal
 from sandbox.slack.delivery import Ack, Delivery, EnvelopeType
 from sandbox.slack.directory import APP, BOT_USER, CHANNEL, PARTNER_TEAM, TEAM, TEAM_DOMAIN, Json, User, dm
+from sandbox.slack.elements import SUGGESTIONS, options_of
 from sandbox.slack.markup import as_delivered
 from sandbox.slack.views import settle_submission
 from sandbox.slack.workspace import NotPossible, Workspace, is_reply, new_id
@@ -38,6 +39,7 @@ class Interactions:
     delivery: Delivery
     scopes: frozenset[str]
     command_name: str
+    shortcuts: Mapping[str, str]
 
     def click(
         self,
@@ -50,7 +52,8 @@ class Interactions:
         entered: Mapping[str, Any] | None = None,
     ) -> Ack:
         """Use the first control with this label or action id in a message or view, confirming if asked."""
-        blocks = surface.get("blocks", [])
+        is_modal = surface["type"] == "modal"
+        blocks = menus.with_offers(surface, self.workspace.offers) if is_modal else surface.get("blocks", [])
         block, control, offered = controls.find(blocks, label, block_id)
         action = controls.action(block, control, offered if option is None else option)
         state = controls.state(blocks, entered or {})
@@ -59,7 +62,7 @@ class Interactions:
         payload = _interaction("block_actions", self.workspace.person(user))
         with self.workspace.lock:
             payload["actions"] = [action | {"action_ts": self.workspace.next_ts()}]
-            payload["trigger_id"] = self.workspace.issue_trigger(user, surface["type"] == "modal")
+            payload["trigger_id"] = self.workspace.issue_trigger(user, is_modal)
             if surface["type"] == "message":
                 payload |= self._from_message(user, surface) | {"state": state}
             else:
@@ -104,8 +107,9 @@ class Interactions:
             trigger_id = self.workspace.issue_trigger(user, is_from_modal=True)
         if "submit" not in view:
             raise NotPossible("This modal has no submit button.")
-        view["state"] = controls.state(view["blocks"], entered)
-        if errors := controls.input_errors(view["blocks"], entered):
+        blocks = menus.with_offers(view, self.workspace.offers)
+        view["state"] = controls.state(blocks, entered)
+        if errors := controls.input_errors(blocks, entered):
             return Ack(False, {"response_action": "errors", "errors": errors}, "invalid_input")
         payload = _interaction("view_submission", self.workspace.person(user))
         payload |= {"view": view, "trigger_id": trigger_id, "response_urls": []}
@@ -119,6 +123,43 @@ class Interactions:
             except Refusal as refusal:
                 return _unusable(ack, refusal)
         return ack
+
+    def suggest(self, user: str, block_id: str, text: str) -> Ack:
+        """Type in an external select of the top modal. Only what the app offers can then be submitted."""
+        with self.workspace.lock:
+            view = self._top_modal(user)
+        control = menus.external_select(view, block_id)
+        if len(text) < control.get("min_query_length", menus.DEFAULT_MIN_QUERY_LENGTH):
+            return Ack(False, error="query_too_short")
+        payload = _interaction("block_suggestion", self.workspace.person(user))
+        payload |= {"block_id": block_id, "action_id": control["action_id"], "value": text}
+        payload |= {"container": {"type": "view", "view_id": view["id"]}, "view": view}
+        del payload["user"]["team_id"]  # Slack's own example has none.
+        ack = self.delivery.send(EnvelopeType.INTERACTION, payload)
+        if not ack.ok:
+            return ack
+        if problems := list(SUGGESTIONS(ack.body, "")):
+            return _unusable(ack, Refusal("invalid_response", problems))
+        with self.workspace.lock:
+            offers, key = self.workspace.offers, (view["id"], block_id)
+            offers[key] = [*options_of(ack.body), *offers.get(key, [])]
+        return ack
+
+    def shortcuts_of(self, user: str) -> list[str]:
+        """Name the global shortcuts that this person can run."""
+        has_any = self.workspace.person(user).team != PARTNER_TEAM and "commands" in self.scopes
+        return list(self.shortcuts) if has_any else []
+
+    def shortcut(self, user: str, name: str) -> Ack:
+        """Run a global shortcut. Its payload has no channel and no response URL."""
+        if name not in self.shortcuts_of(user):
+            return Ack(False, error="unknown_shortcut")
+        payload = _interaction("shortcut", self.workspace.person(user))
+        del payload["api_app_id"], payload["user"]["name"]
+        with self.workspace.lock:
+            payload |= {"callback_id": self.shortcuts[name], "action_ts": self.workspace.next_ts()}
+            payload["trigger_id"] = self.workspace.issue_trigger(user)
+        return self.delivery.send(EnvelopeType.INTERACTION, payload)
 
     def close(self, user: str, *, everything: bool = False) -> Ack:
         """Press the top modal's close button, or close `everything` in its stack."""

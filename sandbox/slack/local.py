@@ -1,7 +1,7 @@
 """`LocalSlack`: assembles the server, and lets a test or a demo act in it from any thread."""
 
 import secrets
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -21,6 +21,8 @@ from sandbox.slack.sockets import Sockets
 from sandbox.slack.webapi import Call, SlackFault, WebApi
 from sandbox.slack.workspace import NotPossible, UploadedFile, Workspace
 
+SHORTCUTS = {"Ask about an asset": "pick_asset"}
+
 
 class LocalSlack(Interactions):
     """One workspace with one app installed. Serve `app`; the SDK's `base_url` is its address plus `/api/`.
@@ -28,6 +30,7 @@ class LocalSlack(Interactions):
     `restricted_history` applies the limits that Slack sets for apps sold outside its Marketplace. An upload
     is refused in image blocks for `file_processing_seconds`. With `login`, the page opens only at the address
     that `page_url` gives. Messages and views are returned as copies, so they stay as they were when read.
+    `shortcuts` maps the name of each global shortcut to its callback id.
     """
 
     bot_user_id = BOT_USER
@@ -44,12 +47,13 @@ class LocalSlack(Interactions):
         restricted_history: bool = False,
         file_processing_seconds: float = 0,
         login: bool = False,
+        shortcuts: Mapping[str, str] = SHORTCUTS,
     ) -> None:
         workspace = Workspace(restricted_history, file_processing_seconds)
         self._sockets = Sockets()
         self._api = WebApi(workspace, self._sockets, scopes, rate_limits)
         delivery = Delivery(self._sockets, ack_seconds, retry_delays)
-        super().__init__(workspace, delivery, self._api.scopes, command)
+        super().__init__(workspace, delivery, self._api.scopes, command, shortcuts)
         page = Page(self, panel, lambda: self.connected or bool(self.request_url))
         self.bot_token = self._api.bot_token
         self.app_token = self._api.app_token
@@ -80,6 +84,15 @@ class LocalSlack(Interactions):
     @request_url.setter
     def request_url(self, url: str | None) -> None:
         self.delivery.aim(url)
+
+    @property
+    def options_url(self) -> str | None:
+        """Return the Options Load URL, without which an app in HTTP mode is asked for no suggestions."""
+        return self.delivery.options_url
+
+    @options_url.setter
+    def options_url(self, url: str | None) -> None:
+        self.delivery.aim_options(url)
 
     @property
     def connected(self) -> bool:

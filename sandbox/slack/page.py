@@ -17,6 +17,7 @@ from starlette.types import ASGIApp
 from sandbox.slack.controls import holder
 from sandbox.slack.delivery import Ack
 from sandbox.slack.directory import APPROVER, BOT_USER, PEOPLE, TEAM_NAME, USERS, Json
+from sandbox.slack.elements import options_of
 from sandbox.slack.files import image_type
 from sandbox.slack.interactions import Interactions
 from sandbox.slack.webapi import json_response
@@ -73,6 +74,7 @@ class Page:
             "bot": BOT_USER,
             "team": TEAM_NAME,
             "command": self._people.command_name,
+            "shortcuts": self._people.shortcuts_of(user),
             "reachable": self._reachable(),
             "panel": self._has_panel,
             "users": {member.id: member.name for member in USERS.values()},
@@ -103,7 +105,8 @@ class Page:
         except (NotPossible, ValueError) as error:
             return json_response({"ok": False, "error": str(error)}, 400)
         errors = ack.body.get("errors") if ack.ok or ack.error == "invalid_input" else None
-        return json_response({"ok": ack.ok, "error": ack.error, "errors": errors})
+        options = options_of(ack.body) if ack.ok else []
+        return json_response({"ok": ack.ok, "error": ack.error, "errors": errors, "options": options})
 
     def _perform(self, action: Json) -> Ack:
         match action:
@@ -124,6 +127,10 @@ class Page:
                 )
             case {"do": "submit", "user": str(user), "values": dict(values)}:
                 return self._people.submit(user, values)
+            case {"do": "suggest", "user": str(user), "block_id": str(block_id), "text": str(text)}:
+                return self._people.suggest(user, block_id, text)
+            case {"do": "shortcut", "user": str(user), "name": str(name)}:
+                return self._people.shortcut(user, name)
             case {"do": "close", "user": str(user), "everything": bool(everything)}:
                 return self._people.close(user, everything=everything)
             case {"do": "open_home", "user": str(user)}:

@@ -79,6 +79,7 @@ class Workspace:
         self.timelines: dict[str, list[Json]] = {channel: [] for channel in CHANNELS}
         self.modals: defaultdict[str, list[Json]] = defaultdict(list)
         self.homes: dict[str, Json] = {}
+        self.offers: dict[tuple[str, str], list[Json]] = {}  # By view and block, the latest first.
         self.files: dict[str, UploadedFile] = {}
         self.triggers: dict[str, Trigger] = {}
         self.response_urls: dict[str, ResponseUrl] = {}

@@ -125,6 +125,8 @@ def _write_new(folder: Path, contents: Mapping[Path, str]) -> list[str]:
 
 
 def manifest(command: str, url: str | None) -> dict[str, object]:
+    from blocks.answers import picker
+
     def address(key: str) -> dict[str, str]:
         return {key: url.rstrip("/").removesuffix(SLACK_PATH) + SLACK_PATH} if url else {}
 
@@ -134,6 +136,12 @@ def manifest(command: str, url: str | None) -> dict[str, object]:
         "usage_hint": "reach orders.amount | why churn | risk | history orders | incident orders",
         "should_escape": False,
         **address("url"),
+    }
+    shortcut = {
+        "name": picker.TITLE,
+        "type": "global",
+        "callback_id": picker.CALLBACK,
+        "description": "Find a table, column, dashboard, model or metric, and ask about it",
     }
     return {
         "display_information": {
@@ -147,6 +155,7 @@ def manifest(command: str, url: str | None) -> dict[str, object]:
                 "messages_tab_read_only_enabled": False,
             },
             "bot_user": {"display_name": "Headwater", "always_online": True},
+            "shortcuts": [shortcut],
             "slash_commands": [slash_command],
         },
         "oauth_config": {"scopes": {"bot": SCOPES}},
@@ -155,7 +164,11 @@ def manifest(command: str, url: str | None) -> dict[str, object]:
                 "bot_events": ["app_home_opened", "app_mention", "message.im", "message.mpim"],
                 **address("request_url"),
             },
-            "interactivity": {"is_enabled": True, **address("request_url")},
+            "interactivity": {
+                "is_enabled": True,
+                **address("request_url"),
+                **address("message_menu_options_url"),
+            },
             "socket_mode_enabled": not url,
             "org_deploy_enabled": False,
             "token_rotation_enabled": False,

@@ -5,6 +5,7 @@ import { el, link, sync } from "./dom.js";
 import { plain, textObject } from "./mrkdwn.js";
 import { richText } from "./richtext.js";
 import { act } from "./session.js";
+import { typeAhead } from "./typeahead.js";
 
 function picture({ slack_file: file, image_url: remote, alt_text: alt }) {
   // The page fetches nothing from the network, so a remote image is shown as its description.
@@ -31,13 +32,17 @@ function section(block, send) {
 }
 
 function input(block, send) {
-  const field = drawControl(block.element, block.dispatch_action && send);
-  const label = el("label", { id: freshId(), for: (field.id = freshId()) }, plain(block.label));
+  const field =
+    block.element.type === "external_select"
+      ? typeAhead(block.element, block.block_id)
+      : drawControl(block.element, block.dispatch_action && send);
+  const box = field.box ?? field;
+  const label = el("label", { id: freshId(), for: (box.id = freshId()) }, plain(block.label));
   const error = el("p.error", { id: freshId(), role: "alert", hidden: true });
-  field.removeAttribute("aria-label");
-  field.setAttribute("aria-labelledby", label.id);
-  field.setAttribute("aria-describedby", error.id);
-  field.toggleAttribute("autofocus", Boolean(block.element.focus_on_load));
+  box.removeAttribute("aria-label");
+  box.setAttribute("aria-labelledby", label.id);
+  box.setAttribute("aria-describedby", error.id);
+  box.toggleAttribute("autofocus", Boolean(block.element.focus_on_load));
   const node = el(
     "div.input",
     { oninput: () => showError(node, "") },
@@ -91,7 +96,7 @@ export const valuesOf = (container) =>
 function showError(node, message) {
   node.error.textContent = message;
   node.error.hidden = !message;
-  node.field.setAttribute("aria-invalid", String(Boolean(message)));
+  (node.field.box ?? node.field).setAttribute("aria-invalid", String(Boolean(message)));
 }
 
 export function showErrors(container, errors) {

@@ -39,7 +39,7 @@ function followPermalink(url) {
   return true;
 }
 
-function drawSidebar({ channels, bot, team, reachable }, current) {
+function drawSidebar({ channels, bot, team, reachable, shortcuts }, current) {
   readUpTo.set(current.id, current.messages.length);
   const build = (channel) =>
     el(
@@ -66,6 +66,13 @@ function drawSidebar({ channels, bot, team, reachable }, current) {
     key,
     build,
     refresh,
+  );
+  const run = (name) => {
+    setDrawer("sidebar", false);
+    act({ do: "shortcut", name });
+  };
+  sync(byId("shortcuts"), shortcuts, String, (name) =>
+    el("button.conversation", { onclick: () => run(name) }, name),
   );
   setText(byId("team"), team);
   const presence = reachable ? "Headwater is connected" : "Headwater is not connected";

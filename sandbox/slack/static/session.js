@@ -8,6 +8,7 @@ const EXPLANATIONS = {
   connection_failed: "Headwater is not connected, so it did not receive this.",
   http_error: "Headwater answered with an error (http_error).",
   not_supported_in_threads: "Slash commands are not supported in threads. Mention @Headwater instead.",
+  no_options_load_url: "The app has no Options Load URL, so it was not asked for matches.",
   unknown_command: "That is not a command you can use here.",
 };
 
