@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from analysis.findings import State
+from analysis.findings import State, redaction
 from analysis.findings.bundles import worst_first
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
@@ -13,7 +13,7 @@ from blocks import kit, rows, snoozes
 from blocks.actions import Action
 from blocks.answers import picker, records
 from blocks.cards.changes import asset_counts, column_lineage, possibly_serving
-from blocks.kit import Json
+from blocks.kit import Json, Part
 from blocks.links import Links
 
 
@@ -41,19 +41,24 @@ def digest(
 def home(view: Home, links: Links, command: str, now: datetime) -> Json:
     def draw(max_items: int) -> list[Json]:
         incidents = [rows.line(case, True) for case in view.incidents[:max_items]]
-        recalls = [rows.line(c, True, f" · holds {count(n, 'unit')}") for c, n in view.recalls[:max_items]]
+        recalls = [
+            rows.line(case, True, f" · holds {count(units, 'unit')}" * (not _is_private(case)))
+            for case, units in view.recalls[:max_items]
+        ]
         ongoing = kit.with_rest(incidents + recalls, len(view.incidents) + len(view.recalls))
         flagged = _listed("Approved, with an incident still open in DataHub", view.flagged, max_items)
         rules = [
             kit.line(kit.bold(rule.replace("_", " ")), f": {yes:,} upheld to {no:,} turned down")
             for rule, (yes, no) in sorted(view.rules.items(), key=lambda item: (-sum(item[1]), item[0]))
         ]
+        risk = records.risk(view.ranked, links, "", max_items // 2)["blocks"]
         return [
             kit.buttons(picker.button()),
+            *_stale(view.health),
             kit.header("Waiting for you"),
-            *_waiting(view, max_items, now),
+            *_waiting(view, max_items, command, now),
             kit.header("Risk"),
-            *records.risk(view.ranked, links, "", max_items // 2)["blocks"],
+            *(risk if view.health.swept_at else [kit.paragraph("Unknown until a sweep has read DataHub.")]),
             kit.header("Open incidents and recalls"),
             *([_or(ongoing, "None.")] if ongoing or not flagged else []),
             *flagged,
@@ -70,10 +75,12 @@ def home(view: Home, links: Links, command: str, now: datetime) -> Json:
     return kit.home(draw, 10)
 
 
-def waiting(view: Home, now: datetime) -> Json:
-    return kit.message(
-        f"Waiting for you: {len(view.waiting):,}.", lambda max_items: _waiting(view, max_items, now), 15
-    )
+def waiting(view: Home, command: str, now: datetime) -> Json:
+    snoozed, unwritten = sum(len(one.cases) for one in view.snoozes), len(view.unwritten)
+    counts = [kit.left_out(snoozed, "snoozed"), kit.left_out(unwritten, "not written to DataHub")]
+    also = listed([words for words in counts if words])
+    summary = f"Waiting for you: {len(view.waiting):,}." + f" Also {also}." * any(counts)
+    return kit.message(summary, lambda n: [*_waiting(view, n, command, now), *_stale(view.health)], 15)
 
 
 def unposted(cases: Sequence[Case], total: int, about: str, errors: dict[int, str]) -> Json:
@@ -100,7 +107,15 @@ def _or(lines: list[Json], otherwise: str) -> Json:
     return kit.rich(kit.bullets(lines) if lines else kit.line(otherwise))
 
 
-def _waiting(view: Home, max_items: int, now: datetime) -> list[Json]:
+def _stale(health: Health) -> list[Json]:
+    """Warns that an empty list may only mean that Headwater cannot see."""
+    if health.swept_at and not health.error:
+        return []
+    cause = "The latest sweep failed" if health.error else "DataHub has not been read yet"
+    return [kit.paragraph(kit.emoji("warning"), f" {cause}, so findings may be missing here.")]
+
+
+def _waiting(view: Home, max_items: int, command: str, now: datetime) -> list[Json]:
     nothing = "Nothing that is not snoozed." if any(one.cases for one in view.snoozes) else "Nothing."
     nothing += " You are not a listed approver." * (not view.may_decide)
     blocks = [
@@ -110,7 +125,16 @@ def _waiting(view: Home, max_items: int, now: datetime) -> list[Json]:
     for one in view.snoozes[: max_items // 2]:
         covered = [kit.shortlist(*_lines(one.cases, max_items // 2))] if one.cases else []
         blocks.append(kit.rich(kit.line(*snoozes.in_words(one.snooze, now)), *covered))
-    return blocks + kit.footnotes(kit.left_out(len(view.snoozes) - max_items // 2, "more snoozes not shown."))
+        blocks.append(
+            kit.buttons(kit.button(f"End snooze {one.snooze.id}", Action.UNSNOOZE, str(one.snooze.id)))
+        )
+    rest = kit.left_out(len(view.snoozes) - max_items // 2, f"more snoozes: {command} snoozes")
+    is_any_held = any(
+        case.held for cases in (view.waiting, *(s.cases for s in view.snoozes)) for case in cases
+    )
+    return blocks + kit.footnotes(
+        rest, f"To see why one has no card, or post it: {command} unposted" * is_any_held
+    )
 
 
 def _decided(cases: Sequence[Case], max_items: int) -> list[Json]:
@@ -120,11 +144,8 @@ def _decided(cases: Sequence[Case], max_items: int) -> list[Json]:
         made = first.standing[-1]
         said = "approved, and needs a second" if first.endorsement else made.outcome.replace("_", " ")
         more = f" · and {len(rest):,} more on its card" * bool(rest)
-        lines.append(
-            rows.line(
-                first, True, f" · {said} (", kit.user(made.user_id), ", ", kit.moment(made.at), f"){more}"
-            )
-        )
+        by: list[Part] = [" (", kit.user(made.user_id), ", ", kit.moment(made.at), ")"]
+        lines.append(rows.line(first, True, f" · {said}", *([] if _is_private(first) else by), more))
     return kit.with_rest(lines, len(_by_card(cases)))
 
 
@@ -136,10 +157,18 @@ def _lines(cases: Sequence[Case], max_items: int) -> tuple[list[Json], int]:
     """Gives a line for each card, and the number of cards. A shared card is named by its worst finding."""
     cards = _by_card(cases)
     lines = [
-        rows.line(first, True, f" · one of {len(rest) + 1:,} on its card" * bool(rest))
+        rows.line(
+            first,
+            True,
+            " · no card" if first.held else f" · one of {len(rest) + 1:,} on its card" * bool(rest),
+        )
         for first, *rest in map(worst_first, cards[:max_items])
     ]
     return lines, len(cards)
+
+
+def _is_private(case: Case) -> bool:
+    return case.finding.title == redaction.FINDING
 
 
 def _by_card(cases: Sequence[Case]) -> list[list[Case]]:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from analysis.evidence.risk import rank_models
-from analysis.findings import State
+from analysis.findings import UNDECIDED, Severity, State
 from analysis.findings.bundles import worst_first
 from analysis.findings.concerns import STANDING
+from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
-from analysis.findings.overview import Home, Snoozed
+from analysis.findings.overview import Health, Home, Snoozed
 from analysis.findings.traits import covering, traits_of
+from analysis.wording import count
 from blocks.answers import overview
 from blocks.kit import Json
 from bot.approvals import Approvals
@@ -21,7 +23,12 @@ from ledger.features import recall as holds
 from queries.records import UnpostedQuery
 
 _MOST_UNPOSTED = 20
-_LATELY, _MOST_DECISIONS = timedelta(days=7), 200
+_LATELY, _MOST_DECISIONS = timedelta(days=7), 10_000
+# An open finding that is held back for one of these reasons is owed a card, so it waits like any other.
+_OWED_A_CARD = (
+    *(Unsent.QUEUED, Unsent.ASKED_FOR, Unsent.SNOOZED, Unsent.UNDELIVERED, Unsent.CARD_DELETED),
+    *(Unsent.SHARED_CHANNEL, Unsent.CLOSED_CHANNEL, Unsent.ROUTE_UNKNOWN),
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Overviews:
         return overview.home(self._load(request), request.links, request.command, self.approvals.clock())
 
     def waiting(self, request: Request) -> Json:
-        return overview.waiting(self._load(request), self.approvals.clock())
+        return overview.waiting(self._load(request), request.command, self.approvals.clock())
 
     def unposted(self, request: Request) -> Json:
         context, twins = request.load_context(), tuple[str, ...]()
@@ -55,8 +62,9 @@ class Overviews:
             rules, health = routing.verdicts_by_rule(connection), mirror.health(connection)
             unwritten = findings.with_failed_write(connection)
             decided = findings.decided_since(connection, now - _LATELY, _MOST_DECISIONS)
+        undecided += [case for case in cases if case.state in UNDECIDED and case.held in _OWED_A_CARD]
         cases, precedent = viewer.listed(cases), viewer.precedent(context.assessment().precedent)
-        health = replace(health, error=context.sweep_error)
+        health = _screened(replace(health, swept_at=context.swept_at, error=context.sweep_error), request)
         mine, covered = [], defaultdict(list)
         for case in worst_first(viewer.listed(undecided)):
             may_be_muted = muted and case.finding.is_alarm
@@ -76,11 +84,24 @@ class Overviews:
             worst_first(case for case in approved if case.open_incidents and not held.of_recall(case.id)),
             [(case, len(units)) for case in approved if (units := held.of_recall(case.id))],
             rules,
-            [Snoozed(snooze, covered[snooze.id]) for snooze in running],
+            sorted((Snoozed(snooze, covered[snooze.id]) for snooze in running), key=_worst_covered),
             health,
             worst_first(viewer.listed(unwritten)),
-            [case for case in decided if viewer.may_see(case)],
+            viewer.listed(decided),
         )
+
+
+def _screened(health: Health, request: Request) -> Health:
+    """Counts, instead of naming, the unwatched metrics that the reader may not see."""
+    metrics, may_see = set(request.records.metrics), request.records.viewer.may_see_metric
+    shown = [name for name in health.unwatched if name not in metrics or may_see(name)]
+    if hidden := len(health.unwatched) - len(shown):
+        shown.append(f"{count(hidden, 'metric')} whose alerts are private")
+    return replace(health, unwatched=tuple(shown))
+
+
+def _worst_covered(snoozed: Snoozed) -> int:
+    return min((case.severity.rank for case in snoozed.cases), default=len(Severity))
 
 
 def _has_endorsed(user_id: str, case: Case) -> bool:
