@@ -44,7 +44,6 @@ bench: $(INSTALLED) dbt
 	$(BIN)/python -m bench.worst_cases
 	$(BIN)/python -m bench.ledger
 	$(BIN)/python -m bench.scale
-	$(BIN)/python -m bench.picker
 
 # Where there is no Chromium and none can be fetched, the browser tests skip and say so.
 browser: $(INSTALLED)

@@ -52,13 +52,15 @@ def home(view: Home, links: Links, command: str, now: datetime) -> Json:
             for rule, (yes, no) in sorted(view.rules.items(), key=lambda item: (-sum(item[1]), item[0]))
         ]
         risk = records.risk(view.ranked, links, "", max_items // 2)["blocks"]
+        if not view.ranked and _stale(view.health):
+            risk = [kit.paragraph("Unknown until a sweep has read DataHub.")]
         return [
             kit.buttons(picker.button()),
             *_stale(view.health),
             kit.header("Waiting for you"),
             *_waiting(view, max_items, command, now),
             kit.header("Risk"),
-            *(risk if view.health.swept_at else [kit.paragraph("Unknown until a sweep has read DataHub.")]),
+            *risk,
             kit.header("Open incidents and recalls"),
             *([_or(ongoing, "None.")] if ongoing or not flagged else []),
             *flagged,

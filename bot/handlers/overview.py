@@ -64,7 +64,7 @@ class Overviews:
             decided = findings.decided_since(connection, now - _LATELY, _MOST_DECISIONS)
         undecided += [case for case in cases if case.state in UNDECIDED and case.held in _OWED_A_CARD]
         cases, precedent = viewer.listed(cases), viewer.precedent(context.assessment().precedent)
-        health = _screened(replace(health, swept_at=context.swept_at, error=context.sweep_error), request)
+        health = _screened(replace(health, error=context.sweep_error), request)
         mine, covered = [], defaultdict(list)
         for case in worst_first(viewer.listed(undecided)):
             may_be_muted = muted and case.finding.is_alarm
@@ -79,7 +79,7 @@ class Overviews:
         return Home(
             sorted(mine, key=lambda case: not rights.owns(case)),
             rights.is_listed,
-            rank_models(context.names.graph, precedent, cases),
+            rank_models(context.names.graph, precedent, cases) if context.swept_at else [],
             worst_first(case for case in cases if case.state is State.CONFIRMED and case.is_ongoing),
             worst_first(case for case in approved if case.open_incidents and not held.of_recall(case.id)),
             [(case, len(units)) for case in approved if (units := held.of_recall(case.id))],
