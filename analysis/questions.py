@@ -42,7 +42,9 @@ class Ask:
     intent: Intent
     names: tuple[str, ...] = ()  # Ways to read the name, in the order in which to try them.
     day: str = ""  # The day of an incident, or the start of a recall or a snooze, as typed.
-    note: str = ""  # What happened, a snooze's reason, an audit's wording, a topic of help, or a kind of asset.
+    note: str = (
+        ""  # What happened, a snooze's reason, an audit's wording, a topic of help, or a kind of asset.
+    )
     pack: str | None = None  # Empty for the configured packs.
     last_day: str = ""  # The end of a recall, or a snooze's end or length, as typed.
     sides: tuple[tuple[str, ...], ...] = ()  # All names, if there are several. A list of them is one side.

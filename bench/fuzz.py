@@ -28,7 +28,9 @@ with (
     from analysis.findings import durations
     from analysis.graph import Graph
     from analysis.graph.names import Names
+    from bench.questions import directory_of
     from bot.parser import as_typed, parse
+    from bot.parser.follow_ups import Conversation
     from connectors.datahub.aspects import to_assets
     from connectors.datahub.files import load_entities
     from connectors.datahub.patches import apply_patch
@@ -41,6 +43,7 @@ with (
 
 NOW = datetime(2026, 3, 7, 12, tzinfo=UTC)
 ORDERS = urns.dataset_urn("dbt", "shop.orders")
+DIRECTORY = directory_of(["table orders: id amount", "model churn", "metric Daily revenue"])
 ZONES = ("UTC", "America/New_York", "Pacific/Kiritimati", "Australia/Lord_Howe")
 ASPECTS = ("globalTags", "upstreamLineage", "editableSchemaMetadata", "domains", "ownership", "chartInfo")
 PIECES = (
@@ -110,7 +113,7 @@ def metadata(data: bytes) -> None:
 
 
 def question(data: bytes) -> None:
-    ask = parse(as_typed(data.decode(errors="replace")))
+    ask = parse(as_typed(data.decode(errors="replace")), lambda: DIRECTORY, Conversation())
     with suppress(HeadwaterError):
         durations.parse_span(ask.day, ask.last_day, NOW, _zone(data))
 

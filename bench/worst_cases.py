@@ -10,7 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from analysis.errors import HeadwaterError
+from bench.questions import directory_of
 from bot.parser import as_typed, parse
+from bot.parser.follow_ups import Conversation
 from connectors.packs import load_pack
 from connectors.packs.document import MAX_BYTES
 
@@ -33,9 +35,10 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 def question_ratios() -> dict[str, float]:
     """Compares the slowest repetitive question of each opening with one of as much prose."""
+    directory = directory_of(["table shop: a id", "metric Daily revenue"])
 
     def seconds(text: str) -> float:
-        return cpu_seconds(lambda: parse(as_typed(text)))
+        return cpu_seconds(lambda: parse(as_typed(text), lambda: directory, Conversation()))
 
     ordinary = seconds("why " + _PROSE * 200)
     return {

@@ -34,7 +34,8 @@ class Action(StrEnum):
     DETAILS = "details"
     RETRY = "retry"
     MEASURE = "measure"
-    ASK = "ask"
+    ASK = "ask"  # Its answer takes the place of the message.
+    ASK_MORE = "ask_more"  # Its answer follows the message.
     CSV = "csv"
     PICTURE = "png"
     DOWNLOAD = "download"

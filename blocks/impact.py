@@ -24,6 +24,12 @@ def totals(groups: Sequence[ImpactGroup], metrics: int = 0) -> str:
     return listed(counts, len(counts))
 
 
+def in_all(reached: Impact, metrics: int) -> str:
+    """Sums up a reach, as in "2 tables, with 1 blind spot"."""
+    blind = f", with {count(reached.blind_total, 'blind spot')}" * bool(reached.blind_total)
+    return (totals(reached.groups, metrics) or "nothing that the catalog records") + blind
+
+
 def metric_names(shown: Sequence[str], possible: Sequence[str], hidden: int, max_items: int) -> str:
     """Lists metrics as in "Revenue, Margin (possibly) and 1 whose alerts are private"."""
     parts = [name + " (possibly)" * (name in possible) for name in shown[:max_items]]

@@ -16,7 +16,7 @@ Part = str | Json
 
 _MESSAGE_SIZE = 11_500  # Slack's threshold is undocumented; it is reported near 13,000.
 _VIEW_SIZE = 100_000
-_MESSAGE_BLOCKS, _VIEW_BLOCKS = 50, 100
+_MESSAGE_BLOCKS, _VIEW_BLOCKS = 45, 100  # Of a message's 50, five are kept for what frames an answer.
 _NAME, _SENTENCE, _TEXT, _URL = 80, 400, 2900, 700
 
 

@@ -34,7 +34,8 @@ _EXAMPLES = (
     *("is anything waiting for me?", "open"),
 )
 _COMMAND = re.compile(
-    r"(?P<verb>reach|upstream|owners|status|why|history|unposted|risk|snoozes|open)(?: (?P<name>\w[\w .:,()/-]{0,300}))?",
+    r"(?P<verb>reach|upstream|owners|status|why|history|unposted|risk|snoozes|open)"
+    r"(?: (?P<name>\w[\w .:,()/-]{0,300}))?",
     re.IGNORECASE,
 )
 _NAMELESS = ("risk", "snoozes", "open")

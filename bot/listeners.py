@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from slack_bolt import Ack, App
@@ -21,7 +21,7 @@ from blocks.frame import Cards
 from blocks.kit import Json
 from bot.approvals import Approvals
 from bot.intake import AFTER_ACK, Click, Intake, name_of, notice_of, submission
-from bot.parser import as_typed, parse
+from bot.parser import as_typed, order
 from bot.submissions import FieldError, recall_ask
 from ledger import outbox
 from ledger.inbox import Export, Question
@@ -47,6 +47,7 @@ class Listeners:
             Action.RETRY: self.retry,
             Action.MEASURE: self.measure,
             Action.ASK: self.choice,
+            Action.ASK_MORE: self.ask_more,
             Action.RECALL: self.start_recall,
             Action.RELEASE: self.propose_release,
             **dict.fromkeys((Action.CSV, Action.PICTURE, Action.DOWNLOAD), self.export),
@@ -95,7 +96,7 @@ class Listeners:
 
     def slash_command(self, ack: Ack, command: Json, client: WebClient) -> None:
         text, to = as_typed(command.get("text", "")), Address(response_url=command["response_url"])
-        if (ask := parse(text)).intent is Intent.RECALL and not ask.day:
+        if (ask := order(text)) and ask.intent is Intent.RECALL and not ask.day:
             # If the form cannot be opened now, the answer has a button for it.
             with suppress(SlackApiError):
                 opened = client.views_open(trigger_id=command["trigger_id"], view=recall_form.waiting())
@@ -122,8 +123,12 @@ class Listeners:
 
     def choice(self, click: Click) -> None:
         # The answer replaces the clicked message, so the whole channel reads it unless that was private.
-        channel = None if click.body["container"].get("is_ephemeral") else click.body["channel"]["id"]
-        self._ask_value(click, Address(channel, response_url=click.body["response_url"], replace=True))
+        to = replace(_thread_of(click), response_url=click.body["response_url"], replace=True)
+        self._ask_value(click, to)
+
+    def ask_more(self, click: Click) -> None:
+        to = _thread_of(click)
+        self._ask_value(click, to if to.channel else Address(response_url=click.body["response_url"]))
 
     def export(self, click: Click) -> None:
         body = click.body
@@ -165,3 +170,10 @@ class Listeners:
             view = forms.refusal(notice_of(error))
         with self.intake.database.write() as connection:
             outbox.reply(connection, Reply(modal, view), self.intake.clock())
+
+
+def _thread_of(click: Click) -> Address:
+    """Returns where the clicked message stands, or nowhere if only the person sees it."""
+    if click.body["container"].get("is_ephemeral"):
+        return Address()
+    return Address(click.body["channel"]["id"], click.body["message"].get("thread_ts"))

@@ -74,7 +74,9 @@ class QuestionRouter:
             return [Reply(Address(response_url=to.response_url), refusals.shared_channel())]
         is_public = channel and not channel.startswith("D")
         viewer = self.privacy.for_channel(channel) if is_public else self.privacy.for_person(question.user)
-        request = self._request(question, Ask(Intent.HOME) if to.home else question.ask or Ask(Intent.UNKNOWN), viewer)
+        request = self._request(
+            question, Ask(Intent.HOME) if to.home else question.ask or Ask(Intent.UNKNOWN), viewer
+        )
         answer = self._answer(request) if to.home or question.ask else self._answer_typed(request)
         if not isinstance(answer, Attachment):
             return [Reply(to, answer)]
@@ -152,7 +154,9 @@ class QuestionRouter:
 
 
 def _directory(request: Request) -> Directory:
-    return Directory(request.load_context().names, request.records.metrics, request.records.viewer.may_see_metric)
+    return Directory(
+        request.load_context().names, request.records.metrics, request.records.viewer.may_see_metric
+    )
 
 
 def _spelled(request: Request, name: str) -> str:
@@ -160,7 +164,9 @@ def _spelled(request: Request, name: str) -> str:
     if not urns.is_urn(name):
         return name
     names = request.load_context().names
-    return next((target.label(names.graph.catalog) for target in names.find(name, suggests=False).matches), name)
+    return next(
+        (target.label(names.graph.catalog) for target in names.find(name, suggests=False).matches), name
+    )
 
 
 def _fitting(reply: Reply) -> Reply:

@@ -64,7 +64,9 @@ class Request:
         for target in (found.matches or found.suggestions)[:MAX_CHOICES]:
             urn, ref = target.urn, self.context.catalog.ref(target.urn)
             where = " · ".join(filter(None, [ref.platform, urns.qualified_name(urn), urns.environment(urn)]))
-            choices.append(Choice(f"{target.label(self.context.catalog)}\n{where}", self.about(target, typed)))
+            choices.append(
+                Choice(f"{target.label(self.context.catalog)}\n{where}", self.about(target, typed))
+            )
         if found.matches:
             raise RequestRefusedError(prompts.choose(typed, choices, len(found.matches)))
         raise RequestRefusedError(prompts.not_found(typed, [*also, *choices]))

@@ -98,7 +98,7 @@ def watches(bot: "Headwater") -> list["Watch"]:
 
 
 def handlers(bot: "Headwater") -> dict[Intent, "Handler"]:
-    from bot.handlers import lineage, questions
+    from bot.handlers import connections, lineage, questions
     from bot.handlers.overview import Overviews
     from bot.handlers.reach import reach
     from bot.handlers.recall import Recalls
@@ -111,6 +111,9 @@ def handlers(bot: "Headwater") -> dict[Intent, "Handler"]:
     reaching = (Intent.REACH, Intent.REACH_THIS_COLUMN, Intent.REACH_THIS_ASSET)
     return {
         **dict.fromkeys(reaching, partial(reach, bot.policy)),
+        Intent.CONNECT: connections.connect,
+        Intent.OVERVIEW: statuses.profile,
+        Intent.UNKNOWN: statuses.missed,
         Intent.UPSTREAM: lineage.upstream,
         Intent.OWNERS: lineage.owners,
         Intent.STATUS: statuses.status,
@@ -128,7 +131,7 @@ def handlers(bot: "Headwater") -> dict[Intent, "Handler"]:
         Intent.UNPOSTED: overviews.unposted,
         Intent.OPEN: overviews.waiting,
         Intent.HOME: overviews.home,
-        **dict.fromkeys((Intent.HELP, Intent.GREETING, Intent.THANKS, Intent.UNKNOWN), questions.guidance),
+        **dict.fromkeys((Intent.HELP, Intent.GREETING, Intent.THANKS), questions.guidance),
     }
 
 

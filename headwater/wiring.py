@@ -181,7 +181,17 @@ class Headwater:
     def digest(self) -> Digest:
         slack, at, zone = self.settings.slack, self.settings.quiet.digest_at, self.settings.timezone
         kept = timedelta(days=self.settings.evidence.waiting_days)
-        return Digest(self.database, self.channels, slack.channel, at, zone, kept, slack.command, self.clock)
+        return Digest(
+            self.database,
+            self.channels,
+            self.privacy,
+            slack.channel,
+            at,
+            zone,
+            kept,
+            slack.command,
+            self.clock,
+        )
 
     @cached_property
     def authorship(self) -> Authorship:

@@ -15,13 +15,14 @@ from analysis.evidence.precedent import PastChange, Precedent
 from analysis.findings import Severity, redaction
 from analysis.findings.delivery import Snooze
 from analysis.findings.finding import Case, Finding
-from analysis.findings.overview import Incident
+from analysis.findings.overview import Health, Incident
 from analysis.findings.router import Router
 from analysis.findings.traits import traits_of, traits_of_metric
 from analysis.graph.names import Names
 from analysis.health.assess import finding_key
 from analysis.health.suspects import FaultSuspect
 from analysis.incidents.suspects import Suspect
+from analysis.wording import count
 from ledger import tables
 from ledger.database import Database
 from ledger.findings import cases_where
@@ -118,6 +119,14 @@ class Viewer:
             for one in incidents
         ]
 
+    def health(self, health: Health) -> Health:
+        """Counts, instead of naming, the unwatched metrics that the reader may not see."""
+        metrics = self.privacy.metric_assets
+        shown = [name for name in health.unwatched if name not in metrics or self.may_see_metric(name)]
+        if hidden := len(health.unwatched) - len(shown):
+            shown.append(f"{count(hidden, 'metric')} whose alerts are private")
+        return replace(health, unwatched=tuple(shown))
+
     def snoozes(self, snoozes: Sequence[Snooze]) -> list[Snooze]:
         """Veils each snooze's label and reason, where they can quote what the reader may not see."""
         showing = self.privacy.database.query(cases_where, tables.findings.c.snooze.is_not(None))
@@ -127,9 +136,14 @@ class Viewer:
     def _snooze(self, snooze: Snooze, card: Case | None) -> Snooze:
         if (card and not self.may_see(card)) or (snooze.finding_id and snooze.finding_id in self._hidden_ids):
             return replace(snooze, label=redaction.FINDING.lower(), reason="")
-        is_open = card or snooze.finding_id or self.reads_every_route
-        if is_open or (snooze.kind == "metric" and self.may_see_metric(snooze.pattern)):
+        if card or snooze.finding_id or self.reads_every_route:
             return snooze
+        if snooze.kind == "metric":
+            return (
+                snooze
+                if self.may_see_metric(snooze.pattern)
+                else replace(snooze, label="a private metric", reason="")
+            )
         return replace(snooze, reason="")
 
     def card(self, case: Case) -> Case:

@@ -10,7 +10,11 @@ from analysis.findings.concerns import STANDING, Concern, concerns
 from analysis.findings.finding import Case
 from analysis.findings.overview import Moment, timeline
 from ledger import findings, history, outbox, routing
+from ledger.features import restatements
+from ledger.features.episodes import episodes
 from queries.query import Query, QueryContext
+
+_MOST_EPISODES = 200
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,20 @@ class HistoryQuery(Query[list[Moment]]):
         return timeline(
             catalog, self.urn, viewer.changes(changes), viewer.listed(cases), viewer.incidents(incidents)
         )
+
+
+@dataclass(frozen=True)
+class MetricHistoryQuery(Query[list[Moment]]):
+    """A metric's episodes and restatements."""
+
+    metric: str
+
+    def answer(self, context: QueryContext) -> list[Moment]:
+        records = context.records()
+        with records.database.read() as connection:
+            cases: list[Case] = [*episodes(connection, self.metric, _MOST_EPISODES)]
+            cases += restatements.of_metric(connection, self.metric)
+        return timeline(context.catalog, "", [], records.viewer.listed(cases), [])
 
 
 @dataclass(frozen=True)

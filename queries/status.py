@@ -94,16 +94,6 @@ class MetricStatusQuery(Query[MetricStatus]):
                 yield gap(f"{self.metric} {said}" + f", in {count(number, 'segment')}" * (len(series) > 1))
 
 
-def metric_of(context: QueryContext, case: Case) -> str:
-    """Returns the declared metric that a finding is about, or "" if there is none."""
-    records, name = context.records(), case.facts.hints.series
-    if not name:
-        return ""
-    return records.metric_among([name]) or records.metric_among(
-        [records.database.query(readings.metric_of, name)]
-    )
-
-
 def _open_episodes(cases: Sequence[Case[EpisodeFacts]]) -> dict[str, Episode]:
     moves = (move for case in cases for move in case.facts.moves)
     return {move.metric.name: move.episode for move in moves if move.course is Course.ONGOING}

@@ -11,7 +11,7 @@ from analysis.graph.reach import Reach
 
 @dataclass(frozen=True, slots=True)
 class MetricConnection:
-    """As a `Connection`, but its end is a metric's name, and its path stops at the table that the metric reads."""
+    """A `Connection` whose end is a metric's name. Its path stops at the table that the metric reads."""
 
     source: Target
     end: str

@@ -95,11 +95,15 @@ class Names:
         return Lookup(suggestions=_without_stand_ins(near)[:_MAX_SUGGESTIONS])
 
     def holding(self, text: str) -> tuple[Target, ...]:
-        """Return the first few assets whose name has all these words, as `stg_card_payments` has "card payments"."""
+        """Return assets whose name has all these words, as `stg_card_payments` has "card payments"."""
         having = sorted((self._by_word.get(word, set()) for word in _words(text)), key=len)
-        parts = heapq.nsmallest(_MOST_HOLDING, set.intersection(*having) if having else (), key=lambda part: (len(part), part))
+        parts = heapq.nsmallest(
+            _MOST_HOLDING, set.intersection(*having) if having else (), key=lambda part: (len(part), part)
+        )
         nodes = (node for part in parts for node in self._by_last_part[part])
-        return _without_stand_ins([Target(node) for node in nodes if urns.entity_type(node) in _CALLED_BY_WORDS])
+        return _without_stand_ins(
+            [Target(node) for node in nodes if urns.entity_type(node) in _CALLED_BY_WORDS]
+        )
 
     def columns_called(self, name: str) -> tuple[Target, ...]:
         nodes = self.graph.having_column(name) if name.casefold() in self._column_names else ()

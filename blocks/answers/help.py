@@ -30,13 +30,21 @@ EXAMPLES = {
             "what does people.race reach under ECOA?",
             "policy restricted protected compliance fairness bias",
         ),
+        Example(
+            "upstream orders.amount",
+            "where does orders.amount come from?",
+            "upstream source computed formula",
+        ),
+        Example("status orders", "can I trust orders right now?", "status trust healthy doing chart"),
+        Example("owners orders", "whom should I warn before changing orders?", "owner owners warn contact"),
+        Example("late", "which tables are late?", "late stale fresh leaking restricted recalled list"),
         Example("why revenue", "why did revenue drop?", "why cause metric dropped spike down"),
         Example("risk", "which models are most at risk?", "risk ranking models"),
-        Example("history orders", "what changed in orders?", "history changed timeline owner"),
+        Example("history orders", "what changed in orders?", "history changed timeline"),
         Example("audit churn", "is churn leaking?", "audit leakage features"),
     ),
     "Act": (
-        Example("open", "what’s waiting for me?", "open status waiting approve dismiss"),
+        Example("open", "what’s waiting for me?", "open waiting approve dismiss"),
         Example(
             "incident orders: totals fell",
             "report an incident on orders yesterday",

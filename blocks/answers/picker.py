@@ -21,12 +21,13 @@ class PickerQuestion(NamedTuple):
 
 # The first is the default.
 QUESTIONS = {
+    Intent.OVERVIEW: PickerQuestion("Give me an overview", takes_metric=True),
     Intent.STATUS: PickerQuestion("Can I trust it?", takes_metric=True),
     Intent.REACH: PickerQuestion("What does it reach?"),
-    Intent.UPSTREAM: PickerQuestion("Where does it come from?"),
-    Intent.OWNERS: PickerQuestion("Who owns it?"),
+    Intent.UPSTREAM: PickerQuestion("Where does it come from?", takes_metric=True),
+    Intent.OWNERS: PickerQuestion("Who owns it?", takes_metric=True),
     Intent.WHY: PickerQuestion("Why did it move?", takes_metric=True),
-    Intent.HISTORY: PickerQuestion("What is its history?"),
+    Intent.HISTORY: PickerQuestion("What is its history?", takes_metric=True),
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from analysis.questions import Ask, Intent
+from analysis.questions import Ask
 from analysis.wording import span
 from blocks import kit
 from blocks.actions import Action, encode_ask
@@ -33,16 +33,6 @@ def not_found(typed: str, choices: Sequence[Choice]) -> Json:
     return _options(
         ["Nothing in the catalog is called ", kit.code(typed), f". {hint}"], choices, len(choices)
     )
-
-
-def which_question(name: str, again: str) -> Json:
-    """Offers questions about the asset that a missed one named. `again` names it for the buttons."""
-    choices = [
-        Choice("What it reaches", Ask(Intent.REACH, (again,))),
-        Choice("What changed upstream of it", Ask(Intent.WHY, (again,))),
-        Choice("Its history", Ask(Intent.HISTORY, (again,))),
-    ]
-    return _options(["I did not understand that, but I know ", kit.code(name), ". Do you want:"], choices, 3)
 
 
 def no_mirror(error: str | None) -> Json:

@@ -95,13 +95,19 @@ def _answer(
     return kit.message(f"{asset.name}{f'.{column}' if column else ''}{verdict}", draw, MAX_LISTED)
 
 
-def _of_one_kind(kind: str, reached: Impact, metrics: _MetricSection, totals: str) -> tuple[Impact, _MetricSection, str]:
+def _of_one_kind(
+    kind: str, reached: Impact, metrics: _MetricSection, totals: str
+) -> tuple[Impact, _MetricSection, str]:
     """Narrows the answer to the kind that was asked for. If it reaches none, all the rest is shown."""
     groups = tuple(group for group in reached.groups if group.audience in _KINDS[kind])
     kept = metrics if kind == "metric" else _MetricSection(0, lambda _: [])
     if not (own := impact.totals(groups, kept.total)):
         return reached, metrics, f" reaches no {kind} that the catalog records, but {totals}."
-    return replace(reached, groups=groups), kept, f" reaches {own}." + f" In all it reaches {totals}." * (own != totals)
+    return (
+        replace(reached, groups=groups),
+        kept,
+        f" reaches {own}." + f" In all it reaches {totals}." * (own != totals),
+    )
 
 
 def reach_csv(catalog: Catalog, reach: Reach, metrics: ReachedMetrics) -> bytes:

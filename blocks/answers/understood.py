@@ -49,7 +49,9 @@ def opened(answer: Json, ask: Ask, spell: Callable[[str], str]) -> Json:
     every = [name for side in ask.sides for name in side]
     if ask.intent is Intent.CONNECT:
         first, *rest = ask.sides if len(ask.sides) > 1 else ((), *ask.sides)
-        question = f"is there a path between {named(*first)} and {named(*(n for side in rest for n in side))}?"
+        question = (
+            f"is there a path between {named(*first)} and {named(*(n for side in rest for n in side))}?"
+        )
     elif ask.intent is Intent.REACH and every:
         question = f"what do {named(*every)} reach?"
     elif ask.intent in _ABOUT_ALL and not ask.names:
@@ -61,7 +63,10 @@ def opened(answer: Json, ask: Ask, spell: Callable[[str], str]) -> Json:
     judged = " Judged by the policy." * (ask.pack is not None)
     left = f" You also named {named(*others)}, which this answer is not about." * bool(others)
     rows = [
-        kit.row(named(name), kit.button("Ask of this", Action.ASK, encode_ask(Ask(ask.intent, (name,), pack=ask.pack))))
+        kit.row(
+            named(name),
+            kit.button("Ask of this", Action.ASK_MORE, encode_ask(Ask(ask.intent, (name,), pack=ask.pack))),
+        )
         for name in others[:_MOST_BUTTONS]
     ]
     return {**answer, "blocks": [kit.footnote(OPENING + question + judged + left), *answer["blocks"], *rows]}

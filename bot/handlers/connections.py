@@ -9,7 +9,6 @@ from analysis.graph.metric_connection import metric_connection
 from analysis.graph.metric_reach import MetricIndex
 from analysis.graph.names import Target
 from analysis.questions import Ask, Intent
-from analysis.wording import count
 from blocks import impact
 from blocks.answers import connections as answers
 from blocks.answers import reach as reach_answers
@@ -116,8 +115,6 @@ def _to_metrics(request: Request, sources: Sequence[Target], metrics: Sequence[s
 
 
 def _totals(request: Request, source: Target, found: Downstream) -> Choice:
-    reached = found.impact(kept=1)
-    totals = impact.totals(reached.groups, found.metrics.total) or "nothing that the catalog records"
-    blind = f", with {count(reached.blind_total, 'blind spot')}" * bool(reached.blind_total)
-    label = f"In all, {source.label(request.context.catalog)} reaches {totals}{blind}."
+    totals = impact.in_all(found.impact(kept=1), found.metrics.total)
+    label = f"In all, {source.label(request.context.catalog)} reaches {totals}."
     return Choice(label, Ask(Intent.REACH, (urn_of(source),)))

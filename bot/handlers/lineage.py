@@ -2,18 +2,15 @@
 
 from dataclasses import replace
 
-from analysis.errors import HeadwaterError
-from analysis.graph.metric_tables import DeclaredMetric
-from analysis.graph.names import Lookup, Target
+from analysis.graph.names import Target
 from blocks.answers import owners as owner_answers
 from blocks.answers import upstream as upstream_answers
-from blocks.answers.prompts import Choice
 from blocks.answers.source_picture import sources_png
 from blocks.attachments import Attachment
 from blocks.kit import Json
-from bot.request import Request, look_up
+from bot.handlers.subjects import subject_of
+from bot.request import Request
 from queries.owners import OwnersQuery
-from queries.subjects import Subject, metric_called, with_measured
 from queries.upstream import UpstreamQuery
 
 
@@ -36,36 +33,3 @@ def owners(request: Request) -> Json:
         context
     )
     return owner_answers.answer(context.catalog, subject, found, request.links, request.provenance)
-
-
-def subject_of(request: Request, example: str) -> Subject:
-    """Returns the asset, column or metric that is named, or else the card's. Raises a reply if unsure."""
-    names, typed, thread = request.context.names, request.ask.names, request.thread
-    viewer = request.records.viewer
-    metrics = with_measured(request.records.context_loader.metrics, viewer.privacy.metric_assets)
-    if not typed:
-        return _of_card(request, metrics) or request.target(example)
-    spelling, found = look_up(names, typed, thread.finding.subject if thread else "")
-    if metric := metric_called(names, typed, metrics):
-        if viewer.may_see_metric(metric.name):
-            return metric
-        if not found.matches:
-            raise HeadwaterError("That metric’s alerts are private, so only their channel’s members can ask.")
-    near = [
-        Choice(f"{metric.name}\nmetric", replace(request.ask, names=(metric.name,)))
-        for metric in metrics
-        if typed[-1].casefold() in metric.name.casefold() and viewer.may_see_metric(metric.name)
-    ]
-    return request.one_of(spelling, names.with_namesakes(spelling, found), near)
-
-
-def _of_card(request: Request, metrics: list[DeclaredMetric]) -> Subject | None:
-    if not (thread := request.thread):
-        return None
-    # The name of one of a metric's several series begins with the metric's.
-    if fitting := [each for each in metrics if thread.facts.hints.series.startswith(each.name)]:
-        return max(fitting, key=lambda each: len(each.name))
-    asset = thread.facts.subject
-    if asset.urn in request.context.names.graph:
-        return Target(asset.urn)
-    return request.one_of(asset.name, Lookup()) if asset.urn else None

@@ -11,9 +11,8 @@ from analysis.findings.bundles import worst_first
 from analysis.findings.concerns import STANDING
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
-from analysis.findings.overview import Health, Home, Snoozed
+from analysis.findings.overview import Home, Snoozed
 from analysis.findings.traits import covering, traits_of
-from analysis.wording import count
 from blocks.answers import overview
 from blocks.kit import Json
 from bot.approvals import Approvals
@@ -64,7 +63,7 @@ class Overviews:
             decided = findings.decided_since(connection, now - _LATELY, _MOST_DECISIONS)
         undecided += [case for case in cases if case.state in UNDECIDED and case.held in _OWED_A_CARD]
         cases, precedent = viewer.listed(cases), viewer.precedent(context.assessment().precedent)
-        health = _screened(replace(health, error=context.sweep_error), request)
+        health = viewer.health(replace(health, error=context.sweep_error))
         mine, covered = [], defaultdict(list)
         for case in worst_first(viewer.listed(undecided)):
             may_be_muted = muted and case.finding.is_alarm
@@ -89,15 +88,6 @@ class Overviews:
             worst_first(viewer.listed(unwritten)),
             viewer.listed(decided),
         )
-
-
-def _screened(health: Health, request: Request) -> Health:
-    """Counts, instead of naming, the unwatched metrics that the reader may not see."""
-    metrics, may_see = set(request.records.metrics), request.records.viewer.may_see_metric
-    shown = [name for name in health.unwatched if name not in metrics or may_see(name)]
-    if hidden := len(health.unwatched) - len(shown):
-        shown.append(f"{count(hidden, 'metric')} whose alerts are private")
-    return replace(health, unwatched=tuple(shown))
 
 
 def _worst_covered(snoozed: Snoozed) -> int:

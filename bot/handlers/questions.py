@@ -1,23 +1,25 @@
 """Answers why, risk, history and audit, takes a report of an incident, and gives help."""
 
+from analysis.catalog.assets import Ref
 from analysis.errors import HeadwaterError
 from analysis.findings.finding import of_kind
 from analysis.graph.names import Target
 from analysis.leakage.declared import LeakageOptions
 from analysis.metrics.facts import EpisodeFacts
-from analysis.questions import Ask, Intent
+from analysis.questions import Intent
 from analysis.restatements.facts import RestatementFacts
 from blocks.answers import help as examples
-from blocks.answers import prompts, records
-from blocks.answers.prompts import Choice
+from blocks.answers import records
 from blocks.attachments import Attachment
 from blocks.cards import leakage
 from blocks.kit import Json
-from bot.request import Request, look_up, urn_of
+from bot.handlers.subjects import near_metrics, subject_of
+from bot.request import Request
 from queries.leakage import AuditQuery
 from queries.proposals import ReportIncident
-from queries.records import ConcernsQuery, HistoryQuery, RiskQuery
+from queries.records import ConcernsQuery, HistoryQuery, MetricHistoryQuery, RiskQuery
 from queries.restatements import WhyRestatedQuery, why_of_metric
+from queries.subjects import Subject
 from queries.why import WhyQuery
 
 
@@ -30,9 +32,7 @@ def why(request: Request) -> Json:
         query = WhyRestatedQuery(restated[0])
     elif not names and thread and thread.finding.subject in context.names.graph:
         query = WhyQuery(Target(thread.finding.subject))
-    metrics = [name for name in request.records.metrics if names and names[-1].casefold() in name.casefold()]
-    near = [Choice(f"{name}\nmetric", Ask(Intent.WHY, (name,))) for name in metrics]
-    query = query or WhyQuery(request.target("why churn", also=near))
+    query = query or WhyQuery(request.target("why churn", also=near_metrics(request)))
     return records.suspects(query.answer(context), request.links, request.provenance)
 
 
@@ -41,15 +41,17 @@ def risk(request: Request) -> Json:
 
 
 def history(request: Request) -> Json:
-    context, subject = request.context, request.thread.finding.subject if request.thread else ""
-    urn = subject if subject and not request.ask.names else request.target("history orders", subject).urn
-    moments = HistoryQuery(urn).answer(context)
+    context, thread = request.context, request.thread
+    if thread and thread.finding.subject and not (request.ask.names or thread.facts.hints.series):
+        subject: Subject = Target(thread.finding.subject)  # It has a history even if it is gone.
+    else:
+        subject = subject_of(request, "history orders")
+    if not isinstance(subject, Target):
+        moments = MetricHistoryQuery(subject.name).answer(context)
+        return records.history(Ref("", subject.name), moments, [], request.links, request.provenance)
+    moments, doubts = HistoryQuery(subject.urn).answer(context), ConcernsQuery(subject.urn).answer(context)
     return records.history(
-        context.catalog.ref(urn),
-        moments,
-        ConcernsQuery(urn).answer(context),
-        request.links,
-        request.provenance,
+        context.catalog.ref(subject.urn), moments, doubts, request.links, request.provenance
     )
 
 
@@ -72,16 +74,7 @@ def report(request: Request) -> Json:
 
 
 def guidance(request: Request) -> Json:
-    """Answers a call for help, small talk, and a question that was not understood."""
-    match request.ask.intent:
-        case Intent.HELP:
-            return examples.help_text(request.command, request.ask.note)
-        case Intent.GREETING:
-            return examples.greeting(request.command)
-        case Intent.THANKS:
-            return examples.welcome()
-    if request.ask.names:
-        names = request.load_context().names
-        if len(found := look_up(names, request.ask.names)[1].matches) == 1:
-            return prompts.which_question(names.spell(found[0]), urn_of(found[0]))
-    return examples.missed(request.command, request.question.text)
+    """Answers a call for help, and small talk."""
+    if request.ask.intent is Intent.HELP:
+        return examples.help_text(request.command, request.ask.note)
+    return examples.greeting(request.command) if request.ask.intent is Intent.GREETING else examples.welcome()

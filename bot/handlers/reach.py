@@ -46,7 +46,11 @@ def reach(configured: Policy, request: Request) -> Json | Attachment:
 
 def _in_thread(request: Request, thread: Case) -> Target:
     """Finds what "this" or "this column" means in a card's thread."""
-    if not (targets := cards.targets(request.context.names, thread, request.ask.intent is Intent.REACH_THIS_COLUMN)):
+    if not (
+        targets := cards.targets(
+            request.context.names, thread, request.ask.intent is Intent.REACH_THIS_COLUMN
+        )
+    ):
         return request.one_of(thread.facts.subject.name, Lookup())
     return request.one_of("this column", Lookup(targets))
 

@@ -46,6 +46,9 @@ def parse(text: str, directory: Callable[[], Directory], conversation: Conversat
     if ask := _order(message):
         return ask
     known = directory()
+    is_in_thread = conversation.card or conversation.subject
+    if message.text.casefold() == "status" and is_in_thread:
+        return carried_over(Ask(Intent.STATUS), [], conversation)
     if ask := command(message.text, known):
         return ask if ask.names or ask.pack is not None else carried_over(ask, [], conversation)
     return question(message.text, known, conversation)

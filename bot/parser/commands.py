@@ -42,5 +42,7 @@ def command(text: str, directory: Directory) -> Ask | None:
             return Ask(intent, (entry.metric if is_metric else spelling,), note=note, pack=pack)
     if intent in (Intent.WHY, Intent.STATUS, Intent.UNPOSTED) and (metric := directory.by_words(name).metric):
         return Ask(intent, (metric,))
+    if intent is Intent.WHY and ": " in name and (metric := directory.find(name.partition(": ")[0]).metric):
+        return Ask(intent, (name, metric))  # One of a metric's several values, as in "Sales: net".
     is_one_word = len(tokens(name)) == 1 and (intent in _ALWAYS_NAMED or not name.isalpha())
     return Ask(intent, spellings, note=note, pack=pack) if is_one_word or pack is not None else None

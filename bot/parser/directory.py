@@ -55,14 +55,20 @@ class Directory:
     def by_words(self, text: str, kind: Kind | None = None) -> Entry:
         """Finds what has these words among those of its name, as "Daily revenue" has "revenue"."""
         wanted = {*_parts(text)}
-        metrics = [metric for parts, metric in self._metrics_by_words.items() if wanted and wanted <= {*parts}]
+        metrics = [
+            metric for parts, metric in self._metrics_by_words.items() if wanted and wanted <= {*parts}
+        ]
         if len(metrics) == 1 and kind in (None, Kind.METRIC) and self.may_see_metric(metrics[0]):
             return Entry(Kind.METRIC, self.names.columns_called(text), metrics[0])
         targets = tuple(target for target in self.names.holding(text) if kind in (None, _kind_of(target)))
         # A group stands for its versions.
         groups = tuple(target for target in targets if urns.entity_type(target.urn) == AssetType.MODEL_GROUP)
         is_one_model = len(groups) == 1 and all(_kind_of(target) is Kind.MODEL for target in targets)
-        return Entry(_kind_of(targets[0]), groups if is_one_model else targets) if targets else Entry(Kind.UNKNOWN)
+        return (
+            Entry(_kind_of(targets[0]), groups if is_one_model else targets)
+            if targets
+            else Entry(Kind.UNKNOWN)
+        )
 
     def has_near(self, spelling: str) -> bool:
         return bool(self.names.find(spelling).suggestions)

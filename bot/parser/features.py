@@ -75,7 +75,8 @@ def without_padding(tokens: Sequence[str]) -> list[str]:
     return [
         token
         for before, token in pairwise(["", *tokens])
-        if token not in ARTICLES and not (token in (*KIND_NOUNS, "one") and (is_slot(before) or before in POINTERS))
+        if token not in ARTICLES
+        and not (token in (*KIND_NOUNS, "one") and (is_slot(before) or before in POINTERS))
     ]
 
 

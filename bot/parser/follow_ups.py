@@ -1,4 +1,4 @@
-"""Fills in what a question leaves out from the one before it, or from the card in whose thread it is asked."""
+"""Fills in what a question leaves out from the one before it, or from its thread's card."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,8 @@ from analysis.graph.names import Target
 from analysis.questions import Ask, Intent
 from bot.parser.directory import Directory, Entry, Kind
 from bot.parser.features import POINTERS
-from bot.parser.mentions import Mention
+from bot.parser.spans import Mention
+from bot.parser.words import word_list
 
 NEED_A_SUBJECT = (
     *(Intent.REACH, Intent.CONNECT, Intent.UPSTREAM, Intent.WHY, Intent.STATUS),
@@ -17,7 +18,9 @@ NEED_A_SUBJECT = (
 # "What is late?" is about everything, and "is it late?" is not.
 _MAY_HAVE_A_SUBJECT = (Intent.LEAKING, Intent.RESTRICTED, Intent.RECALLED, Intent.LATE, Intent.UNPOSTED)
 _TIMES = ("morning", "afternoon", "evening", "week", "weekend", "month", "quarter", "year")
-_OF_MANY = frozenset("which what any anything everything else other all list show many models tables".split())
+_OF_MANY = frozenset(
+    word_list("which what any anything everything else other all list show many models tables")
+)
 _WHOLE_ASSETS = ("table", "asset", "model", "dataset")
 
 
@@ -49,7 +52,9 @@ def carried_over(ask: Ask, tokens: Sequence[str], conversation: Conversation) ->
     if ask.intent in (Intent.REACH, Intent.CONNECT) and not subject:
         return replace(ask, intent=Intent.REACH_THIS_ASSET if is_whole else Intent.REACH_THIS_COLUMN)
     if ask.intent in NEED_A_SUBJECT:
-        return replace(ask, intent=Intent.REACH if ask.intent is Intent.CONNECT else ask.intent, names=subject)
+        return replace(
+            ask, intent=Intent.REACH if ask.intent is Intent.CONNECT else ask.intent, names=subject
+        )
     if ask.intent in _MAY_HAVE_A_SUBJECT and _is_about_one(tokens) and (subject or conversation.card):
         return replace(ask, names=subject or (conversation.card,))
     return ask
@@ -58,7 +63,9 @@ def carried_over(ask: Ask, tokens: Sequence[str], conversation: Conversation) ->
 def _is_about_one(tokens: Sequence[str]) -> bool:
     """Tells "is this late?" and "still not loaded?" from "what was late this morning?"."""
     pairs = pairwise([*tokens, ""])
-    is_pointed_at = any(word in ("it", "this", "those") and following not in _TIMES for word, following in pairs)
+    is_pointed_at = any(
+        word in ("it", "this", "those") and following not in _TIMES for word, following in pairs
+    )
     return is_pointed_at or (bool(tokens) and _OF_MANY.isdisjoint(tokens))
 
 
@@ -78,7 +85,9 @@ def asked_again(new: Mention, directory: Directory, conversation: Conversation) 
         if is_data:
             return replace(previous, intent=Intent.REACH, names=(name,), sides=())
         # After "what does orders reach?", "what about churn?" asks whether it is among them.
-        return Ask(Intent.CONNECT, previous.names or (name,), sides=(*filter(None, [previous.names[:1]]), (name,)))
+        return Ask(
+            Intent.CONNECT, previous.names or (name,), sides=(*filter(None, [previous.names[:1]]), (name,))
+        )
     return replace(previous, names=(name,), sides=())
 
 

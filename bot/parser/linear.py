@@ -39,5 +39,8 @@ class LinearModel:
 def load(name: str) -> LinearModel:
     rows = (line.split("\t") for line in (WEIGHTS / f"{name}.tsv").read_text(encoding="utf-8").splitlines())
     return LinearModel(
-        {feature: {label: float(weight) for label, weight in map(str.split, cells)} for feature, *cells in rows}
+        {
+            feature: {label: float(weight) for label, weight in map(str.split, cells)}
+            for feature, *cells in rows
+        }
     )

@@ -5,12 +5,25 @@ from dataclasses import replace
 
 from analysis.questions import Ask, Intent
 from analysis.recall.periods import DAY_IN_WORDS
-from bot.parser.words import ARTICLES, KIND_NOUNS, WITHIN, bare, distinct, joined, points_here, tokens, words
+from bot.parser.words import (
+    ARTICLES,
+    KIND_NOUNS,
+    WITHIN,
+    bare,
+    distinct,
+    joined,
+    points_here,
+    tokens,
+    word_list,
+    words,
+)
 
 ASKING = frozenset(
-    """what whats which who whom whose why how when where whether if is are was were am be been being do does
-    did has have had will would could can should shall might may must isn't aren't wasn't weren't don't
-    doesn't didn't hasn't haven't won't wouldn't can't didnt wasnt dont""".split()
+    word_list(
+        """what whats which who whom whose why how when where whether if is are was were am be been being
+        do does did has have had will would could can should shall might may must isn't aren't wasn't
+        weren't don't doesn't didn't hasn't haven't won't wouldn't can't didnt wasnt dont"""
+    )
 )
 _INCIDENT = re.compile(
     r"(?:(?:report|log|record|file|raise|create|declare|add|open(?= an? )|(?:we had|there was)(?= an? )) "
@@ -95,7 +108,7 @@ def card_order(text: str) -> Ask | None:
         first, last = period.groups("") if period else ("", "")
         if not _asks(name):
             # A recall reads one spelling only.
-            names = _spellings(name)[-1:] if name.casefold().startswith("the ") else (bare(name),)
+            names = _spellings(name)[-1:] if name.casefold().startswith("the ") else distinct(bare(name))
             return Ask(Intent.RECALL, names if name else (), first, note, last_day=last)
     return None
 

@@ -11,18 +11,31 @@ from bot.parser import features
 from bot.parser.directory import Kind
 from bot.parser.filler import without_manners
 from bot.parser.linear import BIAS, LinearModel
-from bot.parser.words import Word, words
+from bot.parser.words import Word, word_list, words
 
 PHRASINGS = Path(__file__).with_name("phrasings")
 _COMMON = 6
 _FILLINGS = 2  # How many times each phrasing is given names.
 # Tables and columns are called so, and questions are also made of these words.
-_EVERYDAY_NAMES = """status policy history source owner type name date value change changes report reports
-    users customers orders sales revenue amount total risk events incidents alerts models features label target
-    age gender race score number time day week team order load job jobs runs logs audit review reviews queue
-    finance marketing product production summary overview daily weekly forecast count rate cost email""".split()
+_EVERYDAY_NAMES = word_list(
+    """status policy history source owner type name date value change changes report reports users
+    customers orders sales revenue amount total risk events incidents alerts models features label
+    target age gender race score number time day week team order load job jobs runs logs audit review
+    reviews queue finance marketing product production summary overview daily weekly forecast count
+    rate cost email"""
+)
 _FORMS = {
-    Kind.COLUMN: ("@", "@", "@", "@ in @", "@ from @", "@ on @", "@ of @", "the @ column in @", "the @ field"),
+    Kind.COLUMN: (
+        "@",
+        "@",
+        "@",
+        "@ in @",
+        "@ from @",
+        "@ on @",
+        "@ of @",
+        "the @ column in @",
+        "the @ field",
+    ),
     Kind.TABLE: ("@", "@", "@", "@", "the @ table", "@ @"),
     Kind.MODEL: ("@", "@", "@", "the @ model", "@ @"),
     Kind.DASHBOARD: ("@", "@ @", "the @ dashboard", "the @ @ dashboard"),
@@ -83,7 +96,9 @@ def _with_names(text: str, chance: random.Random) -> Iterator[tuple[Word, str]]:
         parts = chance.choice(_FORMS[Kind(slot[1])]).split()
         for at, part in enumerate(parts, 1):
             name = Word(chance.choice(_EVERYDAY_NAMES)) if chance.random() < 0.3 else Word(part, True)
-            filled = replace(name if part == "@" else Word(part), ends_clause=word.ends_clause and at == len(parts))
+            filled = replace(
+                name if part == "@" else Word(part), ends_clause=word.ends_clause and at == len(parts)
+            )
             yield filled, "name" if part == "@" else "grammar"
 
 
@@ -94,12 +109,16 @@ def _fit(rows: Sequence[tuple[set[str], str]], strength: float, smallest: float)
 
     counts, vectorizer = Counter(feature for found, _ in rows for feature in found), DictVectorizer()
     # Each phrasing is learnt twice, and a feature of only one tells little.
-    matrix = vectorizer.fit_transform({name: 1 for name in sorted(found) if counts[name] > 2} for found, _ in rows)
+    matrix = vectorizer.fit_transform(
+        {name: 1 for name in sorted(found) if counts[name] > 2} for found, _ in rows
+    )
     fitted = LogisticRegression(C=strength, max_iter=500).fit(matrix, [label for _, label in rows])
     labels = fitted.classes_[-len(fitted.coef_) :].tolist()  # Of two labels, only the second has a score.
     weights = {BIAS: dict(zip(labels, fitted.intercept_.round(2).tolist(), strict=True))}
     for feature, column in zip(vectorizer.feature_names_, fitted.coef_.T.round(2).tolist(), strict=True):
-        if kept := {label: weight for label, weight in zip(labels, column, strict=True) if abs(weight) >= smallest}:
+        if kept := {
+            label: weight for label, weight in zip(labels, column, strict=True) if abs(weight) >= smallest
+        }:
             weights[feature] = kept
     return LinearModel(weights)
 

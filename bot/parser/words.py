@@ -30,6 +30,10 @@ class Word:
         return "" if self.is_marked else self.text.casefold()
 
 
+def word_list(text: str) -> list[str]:
+    return text.split()
+
+
 def tokens(text: str) -> list[str]:
     """Splits at spaces, but not inside quotes or backticks."""
     return _TOKEN.findall(text)

@@ -114,11 +114,6 @@ def series_of(connection: Connection, metric: str) -> list[str]:
     return list(connection.scalars(select(series.c.name).where(series.c.metric == metric)))
 
 
-def metric_of(connection: Connection, name: str) -> str:
-    """Returns the metric to which a series belongs, or "" if none is stored under that name."""
-    return connection.scalar(select(series.c.metric).where(series.c.name == name)) or ""
-
-
 def load(
     connection: Connection, name: str, start: datetime | None = None, end: datetime | None = None
 ) -> list[Reading]:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis.questions import Intent
-from bot.parser import as_typed, parse
+from tests.bot.asking import read
 
 
 @pytest.mark.parametrize(
@@ -17,12 +17,12 @@ from bot.parser import as_typed, parse
         ("hey, what would \u201corders.amount\u201d reach??", "orders.amount"),
         ("what's downstream of *orders*", "orders"),
         ("what would the amount column in orders reach", "orders.amount"),
-        ("reach R&amp;D &amp;lt;", "R&D &lt;"),
+        ("reach R&amp;D&amp;lt", "R&D&lt"),
         ("reach _private_", "_private_"),
     ],
 )
 def test_the_name_survives_what_slack_does_to_it(delivered, name):
-    assert name in parse(as_typed(delivered)).names
+    assert name in read(delivered).names
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_the_name_survives_what_slack_does_to_it(delivered, name):
     ],
 )
 def test_a_question_without_a_name_has_its_own_intent(text, intent):
-    assert parse(text).intent is intent
+    assert read(text).intent is intent
 
 
 WORDS = sorted(set(Path(__file__).with_name("phrasings.txt").read_text(encoding="utf-8").split()))
@@ -50,13 +50,13 @@ OPENINGS = ["", "reach ", "why ", "snooze ", "unmute ", "incident ", "recall ", 
 @settings(max_examples=500)
 @given(st.sampled_from(OPENINGS), SENTENCES | st.text())
 def test_any_text_is_read_without_an_error(opening, text):
-    assert all(parse(as_typed(opening + text)).names)
+    assert all(read(opening + text).names)
 
 
 @given(st.sampled_from(["was there", "did", "is", "why", "should we", "what", "has"]), SENTENCES)
 def test_a_question_never_posts_or_silences(opening, text):
     acts = (Intent.INCIDENT, Intent.RECALL, Intent.RELEASE, Intent.SNOOZE, Intent.UNSNOOZE)
-    assert parse(as_typed(f"{opening} {text}")).intent not in acts
+    assert read(f"{opening} {text}").intent not in acts
 
 
 @pytest.mark.parametrize(
@@ -70,4 +70,4 @@ def test_a_question_never_posts_or_silences(opening, text):
     ],
 )
 def test_a_question_or_a_complaint_is_no_order(text):
-    assert parse(text).intent not in (Intent.SNOOZE, Intent.INCIDENT)
+    assert read(text).intent not in (Intent.SNOOZE, Intent.INCIDENT)

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import SecretStr
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 
+from blocks.answers.understood import OPENING
 from headwater import timetable
 from headwater.cli.commands.demo import sandbox_environment
 from headwater.cli.commands.init import SCOPES
@@ -197,7 +198,14 @@ def words(shown):
             else inner + "\n"
         )
 
-    return pieces(shown["blocks"])
+    return pieces(shown["blocks"][bool(understood(shown)) :])
+
+
+def understood(answer):
+    """The question as its answer opens by restating it, which `words` leaves out."""
+    opening = next(iter(answer["blocks"]), {})
+    text = opening["elements"][0].get("text", "") if opening.get("type") == "context" else ""
+    return text.removeprefix(OPENING) if text.startswith(OPENING) else ""
 
 
 def buttons(message):

@@ -1,0 +1,144 @@
+"""Finds the words that are names: the catalog says what could be one, and a classifier where one stands.
+
+Both are needed, since a large catalog has a column for almost any noun. `status` is a name in "what does
+status feed?", and none in "what is the status of orders?".
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bot.parser import features, linear
+from bot.parser.directory import Directory, Entry, Kind
+from bot.parser.words import ARTICLES, Word, as_title, joined
+
+_LONGEST_NAME = 12  # In words.
+# The log-odds that a name stands in a word's place must pass these, for it to be read as one.
+_FOR_ASSET, _FOR_COLUMN, _FOR_PART_OF_NAME, _FOR_UNKNOWN = -3.0, -1.0, -0.5, 0.5
+FOR_LAST_RESORT, _FOR_CERTAINTY = -7.0, 3.0
+_FURTHER_SIGN = 3.0  # What a second word that fits, or a noun such as "table" after it, adds to them.
+_SURE = 10.0
+_CALLED = {
+    "table": Kind.TABLE,
+    "model": Kind.MODEL,
+    "dashboard": Kind.DASHBOARD,
+    "dash": Kind.DASHBOARD,
+    "metric": Kind.METRIC,
+}
+_IDENTIFIER = re.compile(r"[^\W\d]\w+[._]\w\S*|urn:\S+")
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    typed: str  # As the catalog finds it: "amount in orders" is `orders.amount`.
+    entry: Entry
+    start: int
+    end: int
+    is_weak: bool = False  # One everyday word that fits a column, or part of a name, perhaps by chance.
+
+    @property
+    def is_known(self) -> bool:
+        return self.entry.kind is not Kind.UNKNOWN
+
+    @property
+    def is_guessed(self) -> bool:
+        """Whether it is plain words that only stand like a name."""
+        return not (self.is_known or _IDENTIFIER.fullmatch(self.typed))
+
+    @property
+    def is_data(self) -> bool:
+        return self.entry.kind in (Kind.TABLE, Kind.COLUMN)
+
+
+def name_odds(said: Sequence[Word]) -> list[float]:
+    model = linear.load("places")
+    places = features.of_places(said, lambda key: features.word_feature(key) in model.weights)
+    return [model.scores(place)["name"] for place in places]
+
+
+def spans(said: Sequence[Word], odds: Sequence[float], directory: Directory) -> Iterator[Mention]:
+    """Takes the longest known name at each word, and joins the unknown words that stand like a name."""
+    at = 0
+    unknown: Mention | None = None
+    while at < len(said):
+        word, one = said[at], _known_at(said, odds, at, directory)
+        is_name = not one and (_IDENTIFIER.fullmatch(word.text) or odds[at] > _FOR_UNKNOWN)
+        if unknown and not (
+            is_name and not (word.is_marked or said[at - 1].is_marked or said[at - 1].ends_clause)
+        ):
+            yield unknown
+            unknown = None
+        if one:
+            yield one
+        elif is_name:
+            start = unknown.start if unknown else at
+            unknown = Mention(joined(said[start : at + 1], " "), Entry(Kind.UNKNOWN), start, at + 1)
+        at = one.end if one else at + 1
+    if unknown:
+        yield unknown
+
+
+def last_resort(said: Sequence[Word], directory: Directory) -> Mention | None:
+    """Returns the word of the catalog that stands most like a name, for a question that needs one."""
+    for odd, at in sorted(zip(name_odds(said), range(len(said)), strict=True), reverse=True):
+        if odd > FOR_LAST_RESORT and (entry := directory.find(said[at].text)).kind is not Kind.UNKNOWN:
+            return Mention(said[at].text, entry, at, at + 1)
+    return None
+
+
+def _known_at(said: Sequence[Word], odds: Sequence[float], at: int, directory: Directory) -> Mention | None:
+    for end in range(min(at + _LONGEST_NAME, len(said)), at, -1):
+        own = [_SURE if word.is_marked else odd for word, odd in zip(said[at:end], odds[at:end], strict=True)]
+        if max(own) + _FURTHER_SIGN > _FOR_ASSET:
+            whole = _whole_name(said, own, at, directory)
+            # "Revenue" may be a column, and also mean the metric "Daily revenue".
+            if whole and whole.entry.kind is not Kind.COLUMN:
+                return whole
+            part = _part_of_name(said, own, at, directory)
+            if part and (not whole or part.entry.metric or _kind_after(said, end)):
+                return part
+            if whole:
+                return whole
+    return None
+
+
+def _whole_name(said: Sequence[Word], odds: Sequence[float], at: int, directory: Directory) -> Mention | None:
+    end = at + len(odds)
+    run, is_long = said[at:end], len(odds) > 1
+    spellings = {joined(run, joint): joint for joint in "._ "} | ({as_title(run): " "} if is_long else {})
+    for spelling, joint in reversed(spellings.items()):
+        if joint != " " and any(word.ends_clause for word in run[:-1]):
+            continue
+        entry = directory.find(spelling)
+        # Several words seldom spell a title by chance, but "orders status" may well not mean a column.
+        evidence = min(odds) if joint == "." else max(odds) + _FURTHER_SIGN * is_long
+        if entry.kind is not Kind.UNKNOWN and evidence > (
+            _FOR_COLUMN if entry.kind is Kind.COLUMN else _FOR_ASSET
+        ):
+            is_weak = entry.kind is Kind.COLUMN and evidence < _FOR_CERTAINTY
+            return Mention(spelling, entry, at, end, is_weak)
+    return None
+
+
+def _part_of_name(
+    said: Sequence[Word], odds: Sequence[float], at: int, directory: Directory
+) -> Mention | None:
+    """Reads "the funnel dashboard" as Daily Signup Funnel. If several fit, it stays as typed."""
+    end = at + len(odds)
+    run, kind = said[at:end], _kind_after(said, end)
+    evidence = sum(odds) / len(odds) + _FURTHER_SIGN * (bool(kind) + (len(run) > 1))
+    is_plain = not any(word.is_marked or word.key in ARTICLES for word in run)
+    if evidence < _FOR_PART_OF_NAME or not is_plain or any(word.ends_clause for word in run[:-1]):
+        return None
+    entry = directory.by_words(typed := joined(run, " "), kind)
+    if entry.kind is Kind.UNKNOWN:
+        return None
+    if len(entry.targets) == 1 and not entry.metric:
+        typed = directory.names.spell(entry.targets[0])
+    elif not (entry.metric or kind or len(run) > 1):
+        return None
+    return Mention(typed, entry, at, end, is_weak=evidence < _FOR_CERTAINTY and len(run) == 1 and not kind)
+
+
+def _kind_after(said: Sequence[Word], end: int) -> Kind | None:
+    return _CALLED.get(said[end].key) if end < len(said) and not said[end - 1].ends_clause else None
