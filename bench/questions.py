@@ -18,7 +18,7 @@ from analysis.questions import Ask, Intent
 from bot.parser import as_typed, parse
 from bot.parser.directory import Directory, Kind
 from bot.parser.follow_ups import Conversation
-from bot.parser.questions import TOPICS
+from bot.parser.reading import TOPICS
 
 _ALSO = {Intent.REACH_THIS_COLUMN: "reach", Intent.REACH_THIS_ASSET: "reach", Intent.AUDIT: "leak"}
 _TOPIC_OF = {intent: topic for topic, intent in TOPICS.items()} | _ALSO

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from analysis.errors import HeadwaterError
 from analysis.graph.metric_tables import DeclaredMetric
 from analysis.graph.names import Lookup, Target
 from analysis.incidents.assess import metric_of
 from blocks.answers.prompts import Choice
 from bot.request import Request, look_up
-from queries.query import PrivateError
 from queries.subjects import Subject, metric_called, with_measured
 
 
@@ -23,7 +23,7 @@ def subject_of(request: Request, example: str) -> Subject:
         if viewer.may_see_metric(metric.name):
             return metric
         if not found.matches:
-            raise PrivateError
+            raise HeadwaterError("That metric’s alerts are private, so only their channel’s members can ask.")
     return request.one_of(spelling, names.with_namesakes(spelling, found), near_metrics(request))
 
 

@@ -16,7 +16,7 @@ NEED_A_SUBJECT = (
     *(Intent.OWNERS, Intent.HISTORY, Intent.OVERVIEW),
 )
 # "What is late?" is about everything, and "is it late?" is not.
-_MAY_HAVE_A_SUBJECT = (Intent.LEAKING, Intent.RESTRICTED, Intent.RECALLED, Intent.LATE, Intent.UNPOSTED)
+MAY_HAVE_A_SUBJECT = (Intent.LEAKING, Intent.RESTRICTED, Intent.RECALLED, Intent.LATE, Intent.UNPOSTED)
 _TIMES = ("morning", "afternoon", "evening", "week", "weekend", "month", "quarter", "year")
 _OF_MANY = frozenset(
     word_list("which what any anything everything else other all list show many models tables")
@@ -55,9 +55,13 @@ def carried_over(ask: Ask, tokens: Sequence[str], conversation: Conversation) ->
         return replace(
             ask, intent=Intent.REACH if ask.intent is Intent.CONNECT else ask.intent, names=subject
         )
-    if ask.intent in _MAY_HAVE_A_SUBJECT and _is_about_one(tokens) and (subject or conversation.card):
+    if ask.intent in MAY_HAVE_A_SUBJECT and _is_about_one(tokens) and (subject or conversation.card):
         return replace(ask, names=subject or (conversation.card,))
     return ask
+
+
+def asks_for_many(tokens: Sequence[str]) -> bool:
+    return not _OF_MANY.isdisjoint(tokens)
 
 
 def _is_about_one(tokens: Sequence[str]) -> bool:
@@ -66,7 +70,7 @@ def _is_about_one(tokens: Sequence[str]) -> bool:
     is_pointed_at = any(
         word in ("it", "this", "those") and following not in _TIMES for word, following in pairs
     )
-    return is_pointed_at or (bool(tokens) and _OF_MANY.isdisjoint(tokens))
+    return is_pointed_at or (bool(tokens) and not asks_for_many(tokens))
 
 
 def asked_again(new: Mention, directory: Directory, conversation: Conversation) -> Ask:

@@ -48,8 +48,7 @@ def _without_strays(grouped: Sequence[Sequence[Mention]], directory: Directory) 
         # Without a table or a column, a model would be taken for the source, and be said to reach nothing.
         is_needed = not any(other.is_data for other in sure) or any(other in sure for other in side)
         if one.is_weak:
-            is_part = one.entry.kind not in (Kind.COLUMN, Kind.METRIC)
-            return not sure or (not is_part and (is_needed or not one.is_data))
+            return not sure or (is_needed if one.is_data and not one.is_part else bool(one.entry.metric))
         if one.is_known or not any(other.is_known for other in named) or (is_needed and not one.is_guessed):
             return True
         return one in unknown[:_MOST_SEARCHES] and directory.has_near(one.typed)

@@ -1,41 +1,21 @@
-"""Reads a question: first its names, then the topic of what is left. Nothing here can give an order."""
+"""Turns a question in plain words into the query that it asks. Nothing here can give an order."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from analysis.questions import Ask, Intent
-from bot.parser import features, linear, mentions
+from bot.parser import features
 from bot.parser.directory import Directory, Kind
-from bot.parser.follow_ups import NEED_A_SUBJECT, Conversation, asked_again, carried_over
-from bot.parser.spans import Mention, last_resort
-from bot.parser.words import Word, bare, distinct, words
+from bot.parser.follow_ups import (
+    Conversation,
+    asked_again,
+    carried_over,
+)
+from bot.parser.reading import Reading, settled, take_apart, topic_of
+from bot.parser.spans import Mention
+from bot.parser.words import bare, distinct
 
-_MOST_WORDS, _SHORT = 80, 6
-# Each heading of the training phrasings, and the question that it asks.
-TOPICS = {
-    "reach": Intent.REACH,
-    "connects": Intent.CONNECT,
-    "upstream": Intent.UPSTREAM,
-    "why": Intent.WHY,
-    "status": Intent.STATUS,
-    "owners": Intent.OWNERS,
-    "history": Intent.HISTORY,
-    "risk": Intent.RISK,
-    "leak": Intent.LEAKING,
-    "restricted": Intent.RESTRICTED,
-    "recalled": Intent.RECALLED,
-    "late": Intent.LATE,
-    "open": Intent.OPEN,
-    "snoozes": Intent.SNOOZES,
-    "unposted": Intent.UNPOSTED,
-    "overview": Intent.OVERVIEW,
-    "same": Intent.SAME,
-    "help": Intent.HELP,
-    "other": Intent.UNKNOWN,
-}
-_LEAST_CHANCE = 0.3
-_LEAST_CHANCE_TO_REASSURE = 0.5
 _ABOUT_METRICS = (
     Intent.WHY,
     Intent.STATUS,
@@ -54,85 +34,20 @@ _PACK = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """A question, taken apart."""
-
-    said: Sequence[Word]
-    sides: Sequence[Sequence[Mention]]
-
-    @property
-    def named(self) -> list[Mention]:
-        return [one for side in self.sides for one in side]
-
-    @property
-    def tokens(self) -> list[str]:
-        """The words, with a slot in place of each name."""
-        tokens = [word.key for word in self.said]
-        for one in reversed(self.named):
-            tokens[one.start : one.end] = [features.slot(one.entry.kind)]
-        return [token for token in tokens if token]
-
-
 def question(text: str, directory: Directory, conversation: Conversation) -> Ask:
-    reading = _settled(_read(text, directory), directory, conversation)
-    intent = _intent(reading)
+    reading = settled(take_apart(text, directory), directory, conversation)
+    intent = topic_of(reading)
     law = _PACK.search(text)
     pack = bare(law["pack"]) if law else ""
     if law and (pack.casefold() == "policy" or directory.find(pack).kind is Kind.UNKNOWN):
-        rest = _read(text[: law.start()], directory)
+        rest = take_apart(text[: law.start()], directory)
         is_of_data = all(one.is_data for one in rest.named)
-        if is_of_data and (intent is Intent.RESTRICTED or _intent(rest) is Intent.REACH):
+        if is_of_data and (intent is Intent.RESTRICTED or topic_of(rest) is Intent.REACH):
             ask = _ask(Intent.REACH, rest, directory, conversation)
             return replace(ask, pack="" if pack.casefold() == "policy" else pack.replace(" ", "_"))
     if intent is Intent.HELP:
         return Ask(intent, note=text)
     return _ask(intent, reading, directory, conversation)
-
-
-def _read(text: str, directory: Directory) -> Reading:
-    said = words(text)[-_MOST_WORDS:]
-    return Reading(said, mentions.sides(said, directory))
-
-
-def _settled(reading: Reading, directory: Directory, conversation: Conversation) -> Reading:
-    """Decides whether doubtful words are the name: they are if the topic needs one and has no other."""
-    said, named = reading.said, reading.named
-    nameless, has_subject = Reading(said, []), bool(conversation.card or conversation.subject)
-    points = has_subject and any(word.key in (*features.POINTERS, "here") for word in said)
-    if (
-        points
-        and all(one.is_weak for one in named)
-        and _intent(reading) not in (Intent.REACH, Intent.CONNECT)
-    ):
-        return nameless
-    if not all(one.is_guessed for one in named) or (named and directory.has_near(named[0].typed)):
-        return reading
-    if points or (has_subject and (not named or len(said) > _SHORT)):
-        return nameless
-    if _intent(nameless) not in NEED_A_SUBJECT and _intent(reading) not in (*NEED_A_SUBJECT, Intent.SAME):
-        return nameless
-    if not has_subject and (word := last_resort(said, directory)):
-        return Reading(said, [[word]])
-    return reading if _intent(nameless) in (*NEED_A_SUBJECT, Intent.SAME, Intent.UNKNOWN) else nameless
-
-
-def _intent(reading: Reading) -> Intent:
-    """Returns the likeliest topic, or UNKNOWN if it is not likely enough to answer."""
-    found = linear.load("topics").chances(features.of_question(reading.tokens))
-    chances = {TOPICS[topic]: chance for topic, chance in found.items()}
-    if len(reading.sides) > 1:
-        # Whichever way a question about lineage runs between two names, the path answers it.
-        chances[Intent.CONNECT] += chances.pop(Intent.REACH) + chances.pop(Intent.UPSTREAM)
-    intent = max(chances, key=chances.__getitem__)
-    # These answers could be taken for an all-clear if they were to another question.
-    is_of_an_end = bool(reading.named) and all(one.is_known and not one.is_data for one in reading.named)
-    reassures = intent is Intent.STATUS or (intent is Intent.REACH and is_of_an_end)
-    return (
-        intent
-        if chances[intent] >= (_LEAST_CHANCE_TO_REASSURE if reassures else _LEAST_CHANCE)
-        else Intent.UNKNOWN
-    )
 
 
 def _ask(intent: Intent, reading: Reading, directory: Directory, conversation: Conversation) -> Ask:
@@ -149,7 +64,7 @@ def _ask(intent: Intent, reading: Reading, directory: Directory, conversation: C
         reading = Reading(reading.said, [reading.named[:1], reading.named[1:]])  # "A path between a and b".
     subject = _subject(intent, reading.named)
     most_words = {
-        Intent.SAME: _MOST_WORDS,
+        Intent.SAME: len(tokens),
         Intent.OVERVIEW: 1,
         Intent.UNKNOWN: 3 * bool(conversation.previous),
     }

@@ -14,9 +14,16 @@ from bot.parser.words import ARTICLES, Word, as_title, joined
 
 _LONGEST_NAME = 12  # In words.
 # The log-odds that a name stands in a word's place must pass these, for it to be read as one.
-_FOR_ASSET, _FOR_COLUMN, _FOR_PART_OF_NAME, _FOR_UNKNOWN = -3.0, -1.0, -0.5, 0.5
-FOR_LAST_RESORT, _FOR_CERTAINTY = -7.0, 3.0
+_FOR_WHOLE_NAME = {
+    Kind.COLUMN: -1.0,
+    Kind.TABLE: -3.0,
+    Kind.METRIC: -3.0,
+    Kind.DASHBOARD: -3.0,
+    Kind.MODEL: -5.0,
+}
+_FOR_PART_OF_NAME, _FOR_UNKNOWN, FOR_LAST_RESORT = -0.5, 0.5, -7.0
 _FURTHER_SIGN = 3.0  # What a second word that fits, or a noun such as "table" after it, adds to them.
+_MARGIN = {Kind.COLUMN: 4.0, Kind.TABLE: 2.0}  # A name that passes by less is weak.
 _SURE = 10.0
 _CALLED = {
     "table": Kind.TABLE,
@@ -34,7 +41,8 @@ class Mention:
     entry: Entry
     start: int
     end: int
-    is_weak: bool = False  # One everyday word that fits a column, or part of a name, perhaps by chance.
+    is_weak: bool = False  # It may be an everyday word, and fit a name by chance.
+    is_part: bool = False  # Only some of the name's words were typed.
 
     @property
     def is_known(self) -> bool:
@@ -78,18 +86,26 @@ def spans(said: Sequence[Word], odds: Sequence[float], directory: Directory) -> 
         yield unknown
 
 
-def last_resort(said: Sequence[Word], directory: Directory) -> Mention | None:
+def last_resort(said: Sequence[Word], directory: Directory, taken: Sequence[Mention] = ()) -> Mention | None:
     """Returns the word of the catalog that stands most like a name, for a question that needs one."""
-    for odd, at in sorted(zip(name_odds(said), range(len(said)), strict=True), reverse=True):
-        if odd > FOR_LAST_RESORT and (entry := directory.find(said[at].text)).kind is not Kind.UNKNOWN:
+    odds = name_odds(said)
+    for at in sorted(range(len(said)), key=lambda at: -odds[at]):
+        is_taken = any(one.start <= at < one.end for one in taken)
+        if is_taken or odds[at] < FOR_LAST_RESORT or not said[at].text[0].isalpha():
+            continue
+        if (entry := directory.find(said[at].text)).kind is not Kind.UNKNOWN:
             return Mention(said[at].text, entry, at, at + 1)
+        if part := _part_of_name(said, odds[at : at + 1], at, directory):
+            return part
     return None
 
 
 def _known_at(said: Sequence[Word], odds: Sequence[float], at: int, directory: Directory) -> Mention | None:
     for end in range(min(at + _LONGEST_NAME, len(said)), at, -1):
         own = [_SURE if word.is_marked else odd for word, odd in zip(said[at:end], odds[at:end], strict=True)]
-        if max(own) + _FURTHER_SIGN > _FOR_ASSET:
+        # A number may be a dashboard's id in its URN, which nobody means by it.
+        is_number = not any(word.is_marked or word.text[0].isalpha() for word in said[at:end])
+        if max(own) + _FURTHER_SIGN > _FOR_WHOLE_NAME[Kind.TABLE] and not is_number:
             whole = _whole_name(said, own, at, directory)
             # "Revenue" may be a column, and also mean the metric "Daily revenue".
             if whole and whole.entry.kind is not Kind.COLUMN:
@@ -112,11 +128,8 @@ def _whole_name(said: Sequence[Word], odds: Sequence[float], at: int, directory:
         entry = directory.find(spelling)
         # Several words seldom spell a title by chance, but "orders status" may well not mean a column.
         evidence = min(odds) if joint == "." else max(odds) + _FURTHER_SIGN * is_long
-        if entry.kind is not Kind.UNKNOWN and evidence > (
-            _FOR_COLUMN if entry.kind is Kind.COLUMN else _FOR_ASSET
-        ):
-            is_weak = entry.kind is Kind.COLUMN and evidence < _FOR_CERTAINTY
-            return Mention(spelling, entry, at, end, is_weak)
+        if entry.kind is not Kind.UNKNOWN and (margin := evidence - _FOR_WHOLE_NAME[entry.kind]) > 0:
+            return Mention(spelling, entry, at, end, margin < _MARGIN.get(entry.kind, 0))
     return None
 
 
@@ -137,7 +150,8 @@ def _part_of_name(
         typed = directory.names.spell(entry.targets[0])
     elif not (entry.metric or kind or len(run) > 1):
         return None
-    return Mention(typed, entry, at, end, is_weak=evidence < _FOR_CERTAINTY and len(run) == 1 and not kind)
+    is_weak = len(run) == 1 and not kind
+    return Mention(typed, entry, at, end, is_weak, is_part=True)
 
 
 def _kind_after(said: Sequence[Word], end: int) -> Kind | None:

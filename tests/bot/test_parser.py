@@ -5,6 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis.questions import Intent
+from bot.parser import features, linear, training
+from bot.parser.words import words
 from tests.bot.asking import read
 
 
@@ -71,3 +73,37 @@ def test_a_question_never_posts_or_silences(opening, text):
 )
 def test_a_question_or_a_complaint_is_no_order(text):
     assert read(text).intent not in (Intent.SNOOZE, Intent.INCIDENT)
+
+
+def test_the_shipped_weights_are_trained_on_the_shipped_phrasings_and_features():
+    model = linear.load("topics")
+    for path in training.PHRASINGS.glob("*.txt"):
+        sample = list(training.read(path))[::10]
+        right = sum(
+            next(iter(model.chances(features.of_question(one.tokens)))) == one.topic for one in sample
+        )
+        assert right >= 0.9 * len(sample), path.name
+
+
+def test_training_learns_on_which_side_of_the_name_a_word_stands():
+    examples = {
+        "reach": "what does {table} feed",
+        "upstream": "what does feed {table}",
+        "owners": "who owns it",
+    }
+    phrasings = [training.Phrasing(*example) for example in examples.items()] * 6
+    topics, places = training.train_topics(phrasings), training.train_places(phrasings)
+    for one in phrasings:
+        assert next(iter(topics.chances(features.of_question(one.tokens)))) == one.topic
+    described = features.of_places(words("what does ledger feed"), lambda key: key != "ledger")
+    assert [places.scores(place)["name"] > 0 for place in described] == [False, False, True, False]
+
+
+def test_under_a_card_an_everyday_word_is_not_taken_for_its_namesake():
+    ask = read("who depends on this, any reports?", card="orders")
+    assert (ask.intent, ask.names) == (Intent.REACH_THIS_COLUMN, ())
+
+
+def test_under_a_card_a_list_is_narrowed_only_by_a_question_about_one():
+    assert read("is this late?", card="orders").names == ("orders",)
+    assert read("what was late this morning?", card="orders").names == ()

@@ -130,3 +130,17 @@ def test_home_fits_slacks_limits_at_any_size(world, card):
     view = Home(many, True, [], many, many, [(one, 9) for one in many], {}, snoozes, health, many, many)
     assert check_view(overview.home(view, world.bot.links, "/headwater", now)) == []
     assert check_blocks(overview.waiting(view, "/headwater", now)["blocks"]) == []
+
+
+def test_the_digest_names_an_unwatched_private_metric_only_in_its_channel(make_world):
+    world = shop_with(make_world, "metric")
+    world.bot.digest.run()
+    break_revenue(world)
+    world.click(APPROVER, world.slack.messages(FINANCE_CHANNEL)[-1], "False alarm")
+    world.submit(APPROVER, {"reason": "A test"})
+    world.wait(days=4)
+    world.read_metrics()
+    world.bot.digest.run()
+    world.deliver()
+    digest = words(world.slack.messages()[-1])
+    assert "Revenue" not in digest and "1 metric whose alerts are private" in digest

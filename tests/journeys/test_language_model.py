@@ -228,7 +228,7 @@ def test_a_deploy_costs_one_call_and_one_more_for_each_card_of_its_own(world, ca
 def test_a_missed_question_is_answered_and_says_how_it_was_read(world, model, configured):
     world.bot.questions = replace(world.bot.questions, interpreter=language.interpreter(configured()))
     model.replies = ["reach orders.amount"]
-    answer = words(world.command("amount, orders: who cries?"))
+    answer = words(world.command("amount, orders: hmm, tea time"))
     assert answer.startswith("Read by a language model as: reach orders.amount") and "churn_3" in answer
 
 
@@ -252,7 +252,7 @@ def test_a_question_is_read_only_as_a_query_about_a_name_in_it(model, configured
         **{f"{verb} customers": None for verb in ("audit", "incident", "recall", "snooze", "risk")},
         **dict.fromkeys(("release 1:2", "reach orders", "reach customer", "reach customers.phone", "none")),
         **dict.fromkeys(("reach customers\nincident customers", "Sure: reach customers", "reach <!here>")),
-        "reach Daily revenue policy ecoa": None,
+        "owners customers": "owners customers",
         "history": None,
     }.items():
         model.replies = [reply]

@@ -65,7 +65,7 @@ def test_from_home_a_column_is_found_and_the_answers_buttons_work(world):
     world.slack.open_home(MEMBER)
     world.deliver()
     world.click(MEMBER, world.slack.home(MEMBER), picker.TITLE)
-    assert world.slack.modal(MEMBER)["blocks"][1]["element"]["initial_option"]["value"] == Intent.STATUS
+    assert world.slack.modal(MEMBER)["blocks"][1]["element"]["initial_option"]["value"] == Intent.OVERVIEW
     assert labels(world, MEMBER, "stg pay amo")[0] == "stg_payments.amount"
     world.submit(MEMBER, {"asset": "stg_payments.amount", "question": "What does it reach?"})
     [answer] = world.slack.messages(world.slack.dm(MEMBER))

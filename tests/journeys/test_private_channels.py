@@ -320,7 +320,7 @@ def test_the_reason_for_snoozing_a_private_metric_stays_with_its_members(make_wo
     world.slack.say(APPROVER, "@Headwater snooze Revenue for 2h: we are $10,500 short", FINANCE_CHANNEL)
     world.deliver()
     public = words(world.slack.messages()[-1]) + words(world.command("snoozes", MEMBER))
-    assert public.count("the metric Revenue") == 2 and not FIGURE.search(public)
+    assert public.count("a private metric") == 2 and "Revenue" not in public and not FIGURE.search(public)
     assert "$10,500" in words(world.command("snoozes"))
 
 

@@ -48,13 +48,6 @@ def test_a_question_in_ordinary_words_is_answered(world):
     assert words(answer).startswith("orders.amount reaches 1 serving model")
 
 
-def test_a_missed_question_that_names_an_asset_gets_buttons(world):
-    offer = world.command("gimme the lowdown on orders.amount", MEMBER)
-    assert "I did not understand that, but I know orders.amount" in words(offer)
-    world.click(MEMBER, offer, "This one")
-    assert world.whispered(MEMBER).startswith("orders.amount reaches")
-
-
 def test_asking_about_an_incident_posts_no_card(world):
     before = world.slack.messages()
     assert "orders" in words(world.command("was there an incident on orders?", MEMBER))

@@ -67,12 +67,16 @@ def test_this_column_is_the_one_that_leaks(make_world):
     assert ".worst_days_late reaches" in world.ask_in(card, "what would this column reach?")
 
 
-def test_whether_this_affects_a_metric_is_answered_by_the_cards_reach(make_world):
+def test_whether_this_affects_a_metric_is_answered_with_the_path(make_world):
     world = make_world(metrics=[REVENUE])
     world.sweep(world.shop.catalog())
     world.shop.smallest_payment = 50
     [card] = world.sweep(world.shop.catalog())
-    assert "1 metric\nRevenue" in world.ask_in(card, "does this affect revenue?")
+    assert world.ask_in(card, "does this affect revenue?").startswith(
+        "stg_payments reaches the metric Revenue."
+    )
+    apart = words(world.command("does revenue depend on customers.email?"))
+    assert apart.startswith("customers.email has no recorded path to the metric Revenue")
 
 
 @pytest.mark.parametrize(

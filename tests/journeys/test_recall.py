@@ -378,9 +378,10 @@ def test_a_recall_takes_days_in_words_and_a_reason(make_fleet):
 def test_why_history_and_risk_say_that_a_model_is_recalled_until_it_is_released(make_fleet):
     world = make_fleet(recall=LENIENT)
     card, name = propose(world), BAD.split(",")[1]
-    assert "A recall waits for approval" in words(world.command(f"is {name} recalled?"))
+    assert "is not recalled yet, but a recall over" in words(world.command(f"is {name} recalled?"))
     approve(world, card)
-    for question in (f"is {name} recalled?", f"why {name}", "risk"):
+    assert f"{name} is recalled" in words(world.command(f"is {name} recalled?"))
+    for question in (f"why {name}", "risk"):
         assert "Recalled, over the data of dock_camera" in words(world.command(question)), question
     assert f"First: {name}." in world.command("risk")["text"]
     take_back(world, card)
