@@ -4,6 +4,7 @@ import re
 
 from analysis.questions import Ask, Intent
 from bot.parser.directory import Directory, Kind
+from bot.parser.spans import is_common
 from bot.parser.words import bare, distinct, points_here, tokens
 
 _WITHOUT_NAME = {"risk": Intent.RISK, "open": Intent.OPEN, "status": Intent.OPEN, "snoozes": Intent.SNOOZES}
@@ -15,7 +16,7 @@ _WITH_NAME = re.compile(
 _NAME_FIRST = re.compile(r"(.+) (status|history|owners)", re.IGNORECASE)
 _POLICY = re.compile(r"(?P<name>.+?) (?:under |with )?(?:--)?policy(?:[ =](?P<pack>\S+))?", re.IGNORECASE)
 _TECHNICAL = re.compile(r"(?P<name>.+?) (?:in |--)?technical(?: words)?", re.IGNORECASE)
-# One unknown word after these is a name, and not the start of a sentence such as "late anything?".
+# Even a common word after these is a name, and not the start of a sentence such as "late anything?".
 _ALWAYS_NAMED = (Intent.REACH, Intent.HISTORY, Intent.AUDIT, Intent.UNPOSTED, Intent.WHY)
 
 
@@ -44,5 +45,5 @@ def command(text: str, directory: Directory) -> Ask | None:
         return Ask(intent, (metric,))
     if intent is Intent.WHY and ": " in name and (metric := directory.find(name.partition(": ")[0]).metric):
         return Ask(intent, (name, metric))  # One of a metric's several values, as in "Sales: net".
-    is_one_word = len(tokens(name)) == 1 and (intent in _ALWAYS_NAMED or not name.isalpha())
+    is_one_word = len(tokens(name)) == 1 and (intent in _ALWAYS_NAMED or not is_common(name.casefold()))
     return Ask(intent, spellings, note=note, pack=pack) if is_one_word or pack is not None else None

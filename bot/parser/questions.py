@@ -85,7 +85,10 @@ def _ask(intent: Intent, reading: Reading, directory: Directory, conversation: C
     ask = Ask(intent, distinct(_name(intent, subject)), note=_note(intent, tokens), sides=sides * is_several)
     if intent is Intent.RESTRICTED and subject.entry.kind is Kind.COLUMN:
         return replace(ask, intent=Intent.REACH, pack="")
-    return carried_over(ask, tokens, conversation) if intent is Intent.CONNECT and len(sides) == 1 else ask
+    if intent is not Intent.CONNECT or len(sides) > 1:
+        return ask
+    ask = carried_over(ask, tokens, conversation)
+    return ask if subject.is_data else replace(ask, names=ask.sides[0])
 
 
 def _subject(intent: Intent, named: Sequence[Mention]) -> Mention:

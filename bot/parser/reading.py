@@ -118,7 +118,7 @@ def settled(reading: Reading, directory: Directory, conversation: Conversation) 
 
 
 def _of_the_table(reading: Reading, directory: Directory) -> Reading:
-    """Reads "the status of orders" as about the table, though it has such a column, if that asks something."""
+    """Reads "the status of orders" as about the table, and not its column, if that asks something."""
     said, [column] = reading.said, reading.named
     if not any(word.key in ("of", "on") for word in said[column.start : column.end]):
         return reading

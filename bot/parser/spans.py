@@ -58,10 +58,13 @@ class Mention:
         return self.entry.kind in (Kind.TABLE, Kind.COLUMN)
 
 
+def is_common(key: str) -> bool:
+    """Whether many questions have the word in their grammar."""
+    return features.word_feature(key) in linear.load("places").weights
+
+
 def name_odds(said: Sequence[Word]) -> list[float]:
-    model = linear.load("places")
-    places = features.of_places(said, lambda key: features.word_feature(key) in model.weights)
-    return [model.scores(place)["name"] for place in places]
+    return [linear.load("places").scores(place)["name"] for place in features.of_places(said, is_common)]
 
 
 def spans(said: Sequence[Word], odds: Sequence[float], directory: Directory) -> Iterator[Mention]:
