@@ -42,6 +42,8 @@ bench: $(INSTALLED) dbt
 	$(BIN)/python -m bench.leakage_sweep
 	$(BIN)/python -m bench.scoring_speed
 	$(BIN)/python -m bench.worst_cases
+	$(BIN)/python -m bench.questions bench/phrasings/*.txt
+	$(BIN)/python -m bench.picker
 	$(BIN)/python -m bench.ledger
 	$(BIN)/python -m bench.scale
 
