@@ -36,6 +36,7 @@ class Home:
     health: Health
     unwritten: Sequence[Case] = ()  # Decided, with a write that failed.
     decided: Sequence[Case] = ()  # The latest first.
+    for_others: Sequence[Case] = ()  # Undecided, and not for this person to decide.
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,7 +75,9 @@ class Names:
     def _column_names(self) -> frozenset[str]:
         return frozenset(name.casefold() for name in self.graph.index.names)
 
-    def find(self, text: str, column: str | None = None, suggests: bool = True) -> Lookup:
+    def find(
+        self, text: str, column: str | None = None, suggests: bool = True, most_columns: int | None = None
+    ) -> Lookup:
         """Look up a URN or a tail of a qualified name, with an optional `platform:` and `.column`."""
         text = text.strip()
         if len(text) + len(column or "") > MAX_NAME_LENGTH:
@@ -88,7 +90,7 @@ class Names:
         if any(target.column is None for target in matches):
             matches = [target for target in matches if target.column is None]
         if not tables and not column:
-            matches = list(self.columns_called(text))
+            matches = list(self.columns_called(text, most_columns))
         if matches or not suggests:
             return Lookup(_without_stand_ins(matches))
         near = self._near_columns(tables) if tables else [*self.holding(text), *self._near_assets(splits)]
@@ -105,8 +107,8 @@ class Names:
             [Target(node) for node in nodes if urns.entity_type(node) in _CALLED_BY_WORDS]
         )
 
-    def columns_called(self, name: str) -> tuple[Target, ...]:
-        nodes = self.graph.having_column(name) if name.casefold() in self._column_names else ()
+    def columns_called(self, name: str, most: int | None = None) -> tuple[Target, ...]:
+        nodes = self.graph.having_column(name)[:most] if name.casefold() in self._column_names else ()
         return _without_stand_ins([each for node in nodes for each in self._columns(node, name)])
 
     def with_namesakes(self, text: str, found: Lookup) -> Lookup:
@@ -161,7 +163,8 @@ class Names:
         if urns.is_urn(name):
             if name in self.graph:
                 return [name]
-            twins = (twin for node in self.graph.nodes for twin in self.graph.catalog.twins(node))
+            nodes = self._by_last_part.get(_last_part(urns.qualified_name(name)), ())
+            twins = (twin for node in nodes for twin in self.graph.catalog.twins(node))
             return [twin for twin in twins if twin.casefold() == name.casefold()]
         name = name.casefold()
         if found := self._called(name):

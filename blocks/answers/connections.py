@@ -31,7 +31,7 @@ def between(
     def told(one: _Either, max_items: int) -> list[Json]:
         verb = kit.bold(f" {_verb(one)} ")
         lines = [kit.line(*named(one.source), verb, *named(one.end), _remark(one))]
-        if one.path:
+        if one.path[1:]:
             path = " → ".join(impact.abridged(path_names(catalog, one.path)))
             lines.append(kit.line(kit.text(path, italic=True)))
         return [kit.rich(*lines), *impact.blind(one.blind_spots, len(one.blind_spots), max_items // 2)]

@@ -80,9 +80,21 @@ def home(view: Home, links: Links, command: str, now: datetime) -> Json:
 def waiting(view: Home, command: str, now: datetime) -> Json:
     snoozed, unwritten = sum(len(one.cases) for one in view.snoozes), len(view.unwritten)
     counts = [kit.left_out(snoozed, "snoozed"), kit.left_out(unwritten, "not written to DataHub")]
+    counts += [kit.left_out(len(view.for_others), "waiting for others")]
+    counts += (
+        [count(len(incidents), "open incident")] if (incidents := [*view.incidents, *view.flagged]) else []
+    )
     also = listed([words for words in counts if words])
     summary = f"Waiting for you: {len(view.waiting):,}." + f" Also {also}." * any(counts)
-    return kit.message(summary, lambda n: [*_waiting(view, n, command, now), *_stale(view.health)], 15)
+
+    def draw(max_items: int) -> list[Json]:
+        return [
+            *_waiting(view, max_items, command, now),
+            *_listed("Open incidents", incidents, max_items // 2),
+            *_stale(view.health),
+        ]
+
+    return kit.message(summary, draw, 15)
 
 
 def unposted(cases: Sequence[Case], total: int, about: str, errors: dict[int, str]) -> Json:
@@ -119,11 +131,13 @@ def _stale(health: Health) -> list[Json]:
 
 def _waiting(view: Home, max_items: int, command: str, now: datetime) -> list[Json]:
     nothing = "Nothing that is not snoozed." if any(one.cases for one in view.snoozes) else "Nothing."
+    nothing = "Nothing waits for you." if view.for_others or view.incidents or view.flagged else nothing
     nothing += " You are not a listed approver." * (not view.may_decide)
     blocks = [
         *_listed(count(len(view.waiting), "finding"), view.waiting, max_items),
         *_listed("Not written to DataHub. Retry is on the card", view.unwritten, max_items),
     ] or [kit.paragraph(nothing)]
+    blocks += _listed("Waiting for others", view.for_others, max_items // 2)
     for one in view.snoozes[: max_items // 2]:
         covered = [kit.shortlist(*_lines(one.cases, max_items // 2))] if one.cases else []
         blocks.append(kit.rich(kit.line(*snoozes.in_words(one.snooze, now)), *covered))

@@ -65,7 +65,9 @@ def opened(answer: Json, ask: Ask, spell: Callable[[str], str]) -> Json:
     rows = [
         kit.row(
             named(name),
-            kit.button("Ask of this", Action.ASK_MORE, encode_ask(Ask(ask.intent, (name,), pack=ask.pack))),
+            kit.button(
+                "Answer this too", Action.ASK_MORE, encode_ask(Ask(ask.intent, (name,), pack=ask.pack))
+            ),
         )
         for name in others[:_MOST_BUTTONS]
     ]

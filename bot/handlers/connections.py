@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.errors import HeadwaterError
-from analysis.graph.metric_connection import metric_connection
+from analysis.graph.connection import Connection
+from analysis.graph.metric_connection import MetricConnection, metric_connection
 from analysis.graph.metric_reach import MetricIndex
 from analysis.graph.names import Target
 from analysis.questions import Ask, Intent
@@ -32,22 +33,23 @@ def connect(request: Request) -> Json:
     if thread and is_alone and (gone := cards.removal(thread)):
         # What is gone has no paths now, so its finding says what it reached.
         return reach_answers.removal_answer(gone.screened(records.viewer), request.links)
-    metrics = [metric for side in named for name in side if (metric := _metric(request, name))]
+    metrics = [[metric for name in side if (metric := _metric(request, name))] for side in named]
     sides = [_targets(request, [name for name in side if not _metric(request, name)]) for side in named]
     if thread and is_alone:
         sides.insert(0, _of_card(request))
-        metrics += filter(None, [records.metric_among([cards.subject_of(thread)])])
-    sides = [side for side in sides if side]
-    every = _within_limit([target for side in sides for target in side])
-    if metrics and every and len(sides) == 1:
-        return _to_metrics(request, every, metrics)
-    if not every:
+        metrics.insert(0, [*filter(None, [records.metric_among([cards.subject_of(thread)])])])
+    if not (every := _within_limit([target for side in sides for target in side])):
         raise HeadwaterError("Name a table or a column too, as in: does orders.amount reach this?")
-    if not (found := ConnectionsQuery(sides).answer(request.context)):
+    found: list[Connection | MetricConnection] = [*ConnectionsQuery(sides).answer(request.context)]
+    for beside, of_side in zip(sides, metrics, strict=True):
+        others = [target for target in every if target not in beside]
+        found += _to_metrics(request, others or beside, of_side) if of_side else ()
+    if not found:
         return each(request, every)
-    ends = [one.end for one in found if not one.path and one.end.is_data]
+    found.sort(key=lambda one: (not one.path, bool(one.doubt), not one.blind_spots))
+    ends = [one.end for one in found if not one.path and isinstance(one.end, Target)]
     sources = dict.fromkeys([*(one.source for one in found), *ends])
-    totals = [_totals(request, one, downstream(request, one)) for one in sources if one.is_data]
+    totals = [_totals(request, one) for one in sources if one.is_data]
     return answers.between(request.context.catalog, found, totals, request.links, request.provenance)
 
 
@@ -55,7 +57,7 @@ def each(request: Request, targets: Sequence[Target] = ()) -> Json:
     """Gives the totals of what each of several names reaches."""
     every = targets or _within_limit(_targets(request, [name for side in request.ask.sides for name in side]))
     spelled = [target.label(request.context.catalog) for target in every]
-    totals = [_totals(request, target, downstream(request, target)) for target in every]
+    totals = [_totals(request, target) for target in every]
     return answers.each(spelled, totals, request.provenance)
 
 
@@ -99,22 +101,21 @@ def _of_card(request: Request) -> list[Target]:
     return [one for columns in wanted for one in cards.targets(request.context.names, thread, columns)]
 
 
-def _to_metrics(request: Request, sources: Sequence[Target], metrics: Sequence[str]) -> Json:
+def _to_metrics(
+    request: Request, sources: Sequence[Target], metrics: Sequence[str]
+) -> list[MetricConnection]:
     if not all(map(request.records.viewer.may_see_metric, metrics)):
         raise PrivateError
-    context, reached = request.context, {source: downstream(request, source) for source in sources}
-    index = MetricIndex(context.names, request.records.context_loader.metrics)
-    found = [
-        metric_connection(reached[source].assets, source, metric, index)
+    index = MetricIndex(request.context.names, request.records.context_loader.metrics)
+    return [
+        metric_connection(downstream(request, source).assets, source, metric, index)
         for source in sources
         for metric in dict.fromkeys(metrics)
     ]
-    found.sort(key=lambda one: (not one.path, bool(one.doubt), not one.blind_spots))
-    totals = [_totals(request, source, reached[source]) for source in sources if source.is_data]
-    return answers.between(context.catalog, found, totals, request.links, request.provenance)
 
 
-def _totals(request: Request, source: Target, found: Downstream) -> Choice:
+def _totals(request: Request, source: Target) -> Choice:
+    found = downstream(request, source)
     totals = impact.in_all(found.impact(kept=1), found.metrics.total)
     label = f"In all, {source.label(request.context.catalog)} reaches {totals}."
     return Choice(label, Ask(Intent.REACH, (urn_of(source),)))

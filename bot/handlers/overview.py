@@ -64,7 +64,7 @@ class Overviews:
         undecided += [case for case in cases if case.state in UNDECIDED and case.held in _OWED_A_CARD]
         cases, precedent = viewer.listed(cases), viewer.precedent(context.assessment().precedent)
         health = viewer.health(replace(health, error=context.sweep_error))
-        mine, covered = [], defaultdict(list)
+        mine, others, covered = [], [], defaultdict(list)
         for case in worst_first(viewer.listed(undecided)):
             may_be_muted = muted and case.finding.is_alarm
             if may_be_muted and (
@@ -73,6 +73,8 @@ class Overviews:
                 covered[by.id].append(case)
             elif (rights.may_decide(case) or rights.owns(case)) and not _has_endorsed(user_id, case):
                 mine.append(case)
+            else:
+                others.append(case)
         running = viewer.snoozes([snooze for snooze in muted if now < snooze.ends_at])
         approved = [case for case in cases if case.state is State.APPROVED]
         return Home(
@@ -87,6 +89,7 @@ class Overviews:
             health,
             worst_first(viewer.listed(unwritten)),
             viewer.listed(decided),
+            others,
         )
 
 

@@ -1,7 +1,10 @@
 """Answers why, risk, history and audit, takes a report of an incident, and gives help."""
 
+from dataclasses import replace
+
 from analysis.catalog.assets import Ref
 from analysis.errors import HeadwaterError
+from analysis.findings.concerns import Concern, stands
 from analysis.findings.finding import of_kind
 from analysis.graph.names import Target
 from analysis.leakage.declared import LeakageOptions
@@ -33,7 +36,17 @@ def why(request: Request) -> Json:
     elif not names and thread and thread.finding.subject in context.names.graph:
         query = WhyQuery(Target(thread.finding.subject))
     query = query or WhyQuery(request.target("why churn", also=near_metrics(request)))
-    return records.suspects(query.answer(context), request.links, request.provenance)
+    found = query.answer(context)
+    if (
+        thread
+        and not names
+        and not (found.suspects or found.concerns or thread.facts.hints.series)
+        and stands(thread)
+    ):
+        # With nothing upstream to blame, the card itself is the answer, and not "no suspect".
+        own = Concern(thread.id, thread.severity, thread.state, thread.finding.title, thread.url)
+        found = replace(found, concerns=(own,))
+    return records.suspects(found, request.links, request.provenance)
 
 
 def risk(request: Request) -> Json:

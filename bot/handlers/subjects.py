@@ -7,6 +7,7 @@ from analysis.graph.metric_tables import DeclaredMetric
 from analysis.graph.names import Lookup, Target
 from analysis.incidents.assess import metric_of
 from blocks.answers.prompts import Choice
+from bot.handlers import cards
 from bot.request import Request, look_up
 from queries.subjects import Subject, metric_called, with_measured
 
@@ -40,6 +41,8 @@ def _of_card(request: Request, metrics: list[DeclaredMetric]) -> Subject | None:
         return None
     if metric := metric_of(thread.facts.hints.series, metrics):
         return metric
+    if request.ask.note == "column" and (columns := cards.targets(request.context.names, thread, True)):
+        return request.one_of("this column", Lookup(columns))
     asset = thread.facts.subject
     if asset.urn in request.context.names.graph:
         return Target(asset.urn)

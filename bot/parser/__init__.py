@@ -8,7 +8,7 @@ from bot.parser.commands import command
 from bot.parser.directory import Directory
 from bot.parser.filler import Message, without_manners
 from bot.parser.follow_ups import Conversation, carried_over
-from bot.parser.orders import ASKING, card_order, snooze_after_reason, snooze_order, with_reason
+from bot.parser.orders import card_order, snooze_after_reason, snooze_order
 from bot.parser.questions import question
 
 MAX_QUESTION_LENGTH = 2000
@@ -61,9 +61,8 @@ def order(text: str) -> Ask | None:
 
 def _order(message: Message) -> Ask | None:
     ask = card_order(message.text) or snooze_order(message.text) or snooze_after_reason(message.text)
-    # A note may end in a question mark, as in "incident orders: refunds doubled?", but not ask something.
-    note = re.findall(r"[\w']+", with_reason(message.text)[1].casefold())
-    if ask is None or "?" not in message.tail or message.requests or (note and note[0] not in ASKING):
+    # A note that ends in a question mark, as in "mute everything - bad idea?", makes it all a question.
+    if ask is None or "?" not in message.tail or message.requests:
         return ask
     if set(message.tail) == {"?"} and _ENDS_IN_A_GLOB.fullmatch(message.text):
         return snooze_order(message.text + message.tail)

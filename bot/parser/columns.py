@@ -15,6 +15,28 @@ PADDING = (*ARTICLES, *KIND_NOUNS, "columns", "fields", "tables")
 _FURTHEST_TABLE = 3  # Words between a column and its table, as in "make amount nullable in orders".
 
 
+def with_listed(said: Sequence[Word], found: Sequence[Mention], directory: Directory) -> list[Mention]:
+    """Adds each column that is listed beside the bare name of another, however everyday a word it is."""
+    taken = {at for one in found for at in range(one.start, one.end)}
+    every = list(found)
+    for one in every:  # It grows meanwhile, and so a whole list is taken.
+        if one.entry.kind is not Kind.COLUMN or "." in one.typed:
+            continue
+        for at in range(max(one.start - 2, 0), min(one.end + 2, len(said))):
+            if at in taken or said[at].key in (*_LISTING, *PADDING, *WITHIN):
+                continue
+            word = Mention(said[at].text, Entry(Kind.COLUMN), at, at + 1, one.is_weak)
+            is_listed = (
+                are_listed(said, word, one)
+                if at < one.start
+                else between(said, one, word) in (["and"], ["or"])
+            )
+            if is_listed and (entry := directory.find(word.typed)).kind is Kind.COLUMN:
+                taken.add(at)
+                every.append(replace(word, entry=entry))
+    return sorted(every, key=lambda one: one.start)
+
+
 def with_tables(
     said: Sequence[Word], odds: Sequence[float], found: Sequence[Mention], directory: Directory
 ) -> list[Mention]:
@@ -46,8 +68,8 @@ def with_tables(
 
 
 def without_own_tables(found: Sequence[Mention]) -> list[Mention]:
-    """Drops a table that is named beside its own column, and a second mention of anything."""
-    columns = (one.entry.targets for one in found if one.entry.kind is Kind.COLUMN)
+    """Drops a table that is named beside the bare name of its column, and a second mention of anything."""
+    columns = (one.entry.targets for one in found if one.entry.kind is Kind.COLUMN and "." not in one.typed)
     tables = {(Target(targets[0].urn),) for targets in columns if len(targets) == 1}
     first = {one.typed.casefold(): one for one in reversed(found) if one.entry.targets not in tables}
     return sorted(first.values(), key=lambda one: one.start)

@@ -20,6 +20,7 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
+_MOST_COLUMNS = 3  # Enough to tell one from several. Thousands of tables may have a column of one name.
 _SEGMENT = re.compile(r"(.+?) \([^()]+\)")
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys((AssetType.MODEL, AssetType.MODEL_GROUP, AssetType.DEPLOYMENT), Kind.MODEL),
@@ -44,7 +45,7 @@ class Directory:
     may_see_metric: Callable[[str], bool] = lambda _: True
 
     def find(self, spelling: str) -> Entry:
-        targets = self.names.find(spelling, suggests=False).matches
+        targets = self.names.find(spelling, suggests=False, most_columns=_MOST_COLUMNS).matches
         kind = Kind.UNKNOWN if not targets else _kind_of(targets[0])
         if metric := self._metrics_by_words.get(_parts(spelling)):
             return Entry(Kind.METRIC, targets, metric)
@@ -59,7 +60,7 @@ class Directory:
             metric for parts, metric in self._metrics_by_words.items() if wanted and wanted <= {*parts}
         ]
         if len(metrics) == 1 and kind in (None, Kind.METRIC) and self.may_see_metric(metrics[0]):
-            return Entry(Kind.METRIC, self.names.columns_called(text), metrics[0])
+            return Entry(Kind.METRIC, self.names.columns_called(text, _MOST_COLUMNS), metrics[0])
         targets = tuple(target for target in self.names.holding(text) if kind in (None, _kind_of(target)))
         # A group stands for its versions.
         groups = tuple(target for target in targets if urns.entity_type(target.urn) == AssetType.MODEL_GROUP)

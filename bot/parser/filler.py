@@ -16,12 +16,15 @@ _REQUEST = (
 _FILLER = (
     r"so|and|also|ok(?:ay)?|um+|hm+|oh|well|just|now|sorry|btw|fyi|actually|quickly|maybe|headwater|bot"
     r"|mate|buddy|man|friend|folks|everyone"
-    r"|(?:a )?quick (?:question|one|q)|question|i (?:was wondering|wonder)|do you know|any idea"
+)
+_INQUIRY = (
+    r"(?:a )?quick (?:question|one|q)|question|i (?:was wondering|wonder)|do you know|any idea"
     r"|help me (?:understand|figure out|find out|see|check)|tell (?:me|us)|let me know|know"
 )
 _PRAISE = r"great|nice|cool|perfect|awesome|got it|good (?:bot|job|work)|that helps|that(?:'s| was) helpful"
 _OPENER = re.compile(
-    rf"(?:(?P<thanks>{_THANKS}|{_PRAISE})|(?P<greeting>{_GREETING})|(?P<request>{_REQUEST})|{_FILLER}|-+)"
+    rf"(?:(?P<thanks>{_THANKS}|{_PRAISE})|(?P<greeting>{_GREETING})|(?P<request>{_REQUEST})"
+    rf"|(?P<inquiry>{_INQUIRY})|{_FILLER}|-+)"
     r"(?:[,:;!.?]*+(?: |$)|,|--)",
     re.IGNORECASE,
 )
@@ -51,6 +54,6 @@ def without_manners(typed: str) -> Message:
         if not (closer := _CLOSER.search(text, max(start, end - _LONGEST_CLOSER), end)):
             break
         end = closer.start()
-    requests = "request" in said or "pl" in text[end:].casefold()
+    requests = ("request" in said or "pl" in text[end:].casefold()) and "inquiry" not in said
     thanks = "thanks" in said or (not text and bool(typed.strip()))
     return Message(text[start:end], text[end:], requests, "greeting" in said, thanks)

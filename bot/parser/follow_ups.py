@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from analysis.graph.names import Target
 from analysis.questions import Ask, Intent
-from bot.parser.directory import Directory, Entry, Kind
+from bot.parser.directory import Directory, Kind
 from bot.parser.features import POINTERS
 from bot.parser.spans import Mention
 from bot.parser.words import word_list
@@ -31,7 +31,11 @@ class Conversation:
 
     @property
     def subject(self) -> tuple[str, ...]:
-        return self.previous.names if self.previous else ()
+        """What the last question was about, with all that was listed beside it. Empty if it was the card."""
+        if not (self.previous and self.previous.names):
+            return ()
+        name = self.previous.names[0]
+        return next((side for side in self.previous.sides if name in side), (name,))
 
     @property
     def is_about_a_path(self) -> bool:
@@ -44,20 +48,29 @@ def carried_over(ask: Ask, tokens: Sequence[str], conversation: Conversation) ->
     subject = () if means_card else conversation.subject
     pairs = pairwise(tokens)
     is_whole = any(first in (*POINTERS, "the") and second in _WHOLE_ASSETS for first, second in pairs)
+    note = "asset" if is_whole else "column" * ("column" in tokens or "field" in tokens)
     if ask.sides:
-        note = "asset" if is_whole else "column" * ("column" in tokens)
-        return replace(ask, sides=(subject[:1], *ask.sides)) if subject else replace(ask, note=note)
+        return _path_between(subject, ask.sides[0], note)
     if ask.intent is Intent.SAME:
         return Ask(Intent.UNKNOWN)
-    if ask.intent in (Intent.REACH, Intent.CONNECT) and not subject:
-        return replace(ask, intent=Intent.REACH_THIS_ASSET if is_whole else Intent.REACH_THIS_COLUMN)
+    if ask.intent in (Intent.REACH, Intent.CONNECT):
+        of_card = Intent.REACH_THIS_ASSET if is_whole else Intent.REACH_THIS_COLUMN
+        return _about(replace(ask, intent=Intent.REACH if subject else of_card), subject)
     if ask.intent in NEED_A_SUBJECT:
-        return replace(
-            ask, intent=Intent.REACH if ask.intent is Intent.CONNECT else ask.intent, names=subject
-        )
+        return _about(replace(ask, note=note), subject)
     if ask.intent in MAY_HAVE_A_SUBJECT and _is_about_one(tokens) and (subject or conversation.card):
-        return replace(ask, names=subject or (conversation.card,))
+        return _about(ask, subject or (conversation.card,))
     return ask
+
+
+def _path_between(sources: Sequence[str], ends: Sequence[str], note: str = "") -> Ask:
+    """With no sources, the path is from the card's subject, which so stays the thread's."""
+    sides = tuple(tuple(side) for side in (sources, ends) if side)
+    return Ask(Intent.CONNECT, tuple(sources[:1]), note=note, sides=sides)
+
+
+def _about(ask: Ask, names: Sequence[str]) -> Ask:
+    return replace(ask, names=tuple(names[:1]), sides=(tuple(names),) * (len(names) > 1))
 
 
 def asks_for_many(tokens: Sequence[str]) -> bool:
@@ -73,26 +86,25 @@ def _is_about_one(tokens: Sequence[str]) -> bool:
     return is_pointed_at or (bool(tokens) and not asks_for_many(tokens))
 
 
-def asked_again(new: Mention, directory: Directory, conversation: Conversation) -> Ask:
-    """Reads "what about amount?": the last question, of another name."""
-    previous, name, entry = conversation.previous, new.entry.metric or new.typed, new.entry
-    if column := _column_beside(new.typed, directory, conversation):
-        name, entry = directory.names.spell(column), Entry(Kind.COLUMN, (column,))
-    is_data = entry.kind in (Kind.TABLE, Kind.COLUMN, Kind.UNKNOWN)
+def asked_again(new: Sequence[Mention], directory: Directory, conversation: Conversation) -> Ask:
+    """Reads "what about amount?": the last question, of other names."""
+    previous, names, kinds = conversation.previous, list[str](), set[Kind]()
+    for one in new:
+        column = _column_beside(one.typed, directory, conversation)
+        names.append(directory.names.spell(column) if column else one.entry.metric or one.typed)
+        kinds.add(Kind.COLUMN if column else one.entry.kind)
+    if previous is None and conversation.card:
+        return _about(Ask(Intent.REACH), names) if kinds == {Kind.COLUMN} else _path_between((), names)
     if previous is None or previous.intent in (Intent.RISK, Intent.OPEN, Intent.SNOOZES):
-        if conversation.card and not previous:
-            return Ask(Intent.REACH, (name,)) if column else Ask(Intent.CONNECT, (name,), sides=((name,),))
-        return Ask(Intent.STATUS if previous else Intent.OVERVIEW, (name,))
+        return _about(Ask(Intent.STATUS if previous else Intent.OVERVIEW), names)
     if previous.intent is Intent.CONNECT:
-        return _connect_again(previous, name, entry, directory)
+        return _connect_again(previous, conversation.subject, names, kinds, directory)
     if previous.intent in (Intent.REACH, Intent.REACH_THIS_COLUMN, Intent.REACH_THIS_ASSET):
-        if is_data:
-            return replace(previous, intent=Intent.REACH, names=(name,), sides=())
         # After "what does orders reach?", "what about churn?" asks whether it is among them.
-        return Ask(
-            Intent.CONNECT, previous.names or (name,), sides=(*filter(None, [previous.names[:1]]), (name,))
-        )
-    return replace(previous, names=(name,), sides=())
+        if not kinds <= {Kind.TABLE, Kind.COLUMN, Kind.UNKNOWN}:
+            return _path_between(conversation.subject, names)
+        return _about(replace(previous, intent=Intent.REACH), names)
+    return _about(previous, names)
 
 
 def _column_beside(name: str, directory: Directory, conversation: Conversation) -> Target | None:
@@ -105,13 +117,13 @@ def _column_beside(name: str, directory: Directory, conversation: Conversation) 
     return None
 
 
-def _connect_again(previous: Ask, name: str, entry: Entry, directory: Directory) -> Ask:
+def _connect_again(
+    previous: Ask, sources: Sequence[str], names: Sequence[str], kinds: set[Kind], directory: Directory
+) -> Ask:
     """Puts a column in place of the source, and a model, a dashboard or a metric in place of the end."""
-    source = next((side for side in previous.sides if previous.names[0] in side), previous.sides[0])
-    ends = tuple(side for side in previous.sides if side != source)
-    if not ends:  # The source is the card's subject.
-        return replace(previous, names=(name,), sides=((name,),))
-    has_table_as_end = directory.find(ends[0][0]).kind is Kind.TABLE
-    if entry.kind is Kind.COLUMN or (entry.kind is Kind.TABLE and not has_table_as_end):
-        return replace(previous, names=(name,), sides=((name,), *ends))
-    return replace(previous, sides=(source, (name,)))
+    ends = [name for side in previous.sides for name in side if name not in sources]
+    if not (sources and ends) or not kinds <= {Kind.TABLE, Kind.COLUMN}:
+        return _path_between(sources, names, previous.note)
+    # Between two tables, a third could stand for either.
+    is_either = Kind.TABLE in kinds and directory.find(ends[0]).kind is Kind.TABLE
+    return _path_between(names, [*sources, *ends] if is_either else ends)

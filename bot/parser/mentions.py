@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.parser.columns import are_listed, between, with_tables, without_own_tables
+from bot.parser.columns import are_listed, between, with_listed, with_tables, without_own_tables
 from bot.parser.directory import Directory, Kind
 from bot.parser.spans import Mention, name_odds, spans
 from bot.parser.words import Word
@@ -14,7 +14,8 @@ _MOST_SEARCHES = 2  # For near names, each of which reads all names.
 def sides(said: Sequence[Word], directory: Directory) -> list[list[Mention]]:
     """Lists the names in their order. Those that are listed together, as in "a, b and c", are one side."""
     odds = name_odds(said)
-    found = with_tables(said, odds, _without_new_name(said, list(spans(said, odds, directory))), directory)
+    found = with_listed(said, list(spans(said, odds, directory)), directory)
+    found = with_tables(said, odds, _without_new_name(said, found), directory)
     grouped: list[list[Mention]] = []
     for one in without_own_tables(found):
         if grouped and are_listed(said, grouped[-1][-1], one):

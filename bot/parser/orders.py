@@ -18,7 +18,7 @@ from bot.parser.words import (
     words,
 )
 
-ASKING = frozenset(
+_ASKING = frozenset(
     word_list(
         """what whats which who whom whose why how when where whether if is are was were am be been being
         do does did has have had will would could can should shall might may must isn't aren't wasn't
@@ -99,7 +99,7 @@ def card_order(text: str) -> Ask | None:
     # A reason follows a period. A dash may also lie within one, and what asks is no reason.
     is_one_period = ": " not in text and " because " not in text and _PERIOD.search(text)
     opening = [word.key for word in words(note) if word.key != "of"][:1]
-    if is_one_period or not _PERIOD.search(head) or not ASKING.isdisjoint(opening):
+    if is_one_period or not _PERIOD.search(head) or not _ASKING.isdisjoint(opening):
         head, note = text, ""
     if verb := _RECALL.match(head):
         rest = head[verb.end() :]
@@ -130,7 +130,7 @@ def _asks(name: str) -> bool:
     """Tells whether the rest of a sentence stands where the name should, as in "recall what happened"."""
     said = words(name)
     # With a capital it is part of a title, such as "Who Buys".
-    asking = any(word.key in ASKING and word.text.islower() for word in said)
+    asking = any(word.key in _ASKING and word.text.islower() for word in said)
     return asking or (len(said) > 1 and said[0].key in _LOOKING)
 
 
@@ -164,7 +164,7 @@ def snooze_after_reason(text: str) -> Ask | None:
     reason, _, rest = text.partition(", ")
     ask = snooze_order(re.sub(r"^(?:so )?(?:please )?", "", rest))
     opening = [word.key for word in words(reason)[:1]]
-    if ask is None or not ask.last_day or "?" in reason or not ASKING.isdisjoint(opening):
+    if ask is None or not ask.last_day or "?" in reason or not _ASKING.isdisjoint(opening):
         return None
     return replace(ask, note=ask.note or reason)
 

@@ -56,27 +56,12 @@ def _ask(intent: Intent, reading: Reading, directory: Directory, conversation: C
         return Ask(intent)
     if not reading.named:
         return carried_over(Ask(intent, note=_note(intent, tokens)), tokens, conversation)
-    if (
-        intent is Intent.CONNECT
-        and len(reading.sides) == 1 < len(reading.named)
-        and not (conversation.card and "between" not in tokens)
-    ):
+    is_of_card = conversation.card and "between" not in tokens
+    if intent is Intent.CONNECT and len(reading.sides) == 1 < len(reading.named) and not is_of_card:
         reading = Reading(reading.said, [reading.named[:1], reading.named[1:]])  # "A path between a and b".
+    if _is_asked_again(intent, reading, conversation):
+        return asked_again(reading.named, directory, conversation)
     subject = _subject(intent, reading.named)
-    most_words = {
-        Intent.SAME: len(tokens),
-        Intent.OVERVIEW: 1,
-        Intent.UNKNOWN: 3 * bool(conversation.previous),
-    }
-    if len(features.without_padding(tokens)) <= most_words.get(intent, 0):
-        return asked_again(subject, directory, conversation)
-    if (
-        intent is Intent.CONNECT
-        and len(reading.named) == 1
-        and conversation.is_about_a_path
-        and "this" not in tokens
-    ):
-        return asked_again(subject, directory, conversation)  # "Does it use orders too?"
     if intent is Intent.UNKNOWN and subject.is_guessed:
         return Ask(intent)
     intent = _for_subject(intent, subject, len(reading.sides), conversation)
@@ -85,10 +70,16 @@ def _ask(intent: Intent, reading: Reading, directory: Directory, conversation: C
     ask = Ask(intent, distinct(_name(intent, subject)), note=_note(intent, tokens), sides=sides * is_several)
     if intent is Intent.RESTRICTED and subject.entry.kind is Kind.COLUMN:
         return replace(ask, intent=Intent.REACH, pack="")
-    if intent is not Intent.CONNECT or len(sides) > 1:
-        return ask
-    ask = carried_over(ask, tokens, conversation)
-    return ask if subject.is_data else replace(ask, names=ask.sides[0])
+    return carried_over(ask, tokens, conversation) if intent is Intent.CONNECT and len(sides) == 1 else ask
+
+
+def _is_asked_again(intent: Intent, reading: Reading, conversation: Conversation) -> bool:
+    """Tells "what about orders?", a bare name, and "does it use orders too?" after a path."""
+    if intent is Intent.CONNECT:
+        return len(reading.sides) == 1 and "this" not in reading.tokens and conversation.is_about_a_path
+    others = len(features.without_padding(reading.tokens)) - len(reading.named)
+    is_short = intent is Intent.UNKNOWN and conversation.previous is not None and others <= 2
+    return intent is Intent.SAME or is_short or (intent is Intent.OVERVIEW and not others)
 
 
 def _subject(intent: Intent, named: Sequence[Mention]) -> Mention:

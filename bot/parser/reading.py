@@ -1,5 +1,6 @@
 """Takes a question apart into its names and its topic, each of which helps to decide the other."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -63,7 +64,11 @@ class Reading:
 
 
 def take_apart(text: str, directory: Directory) -> Reading:
-    said = words(text)[-_MOST_WORDS:]
+    """Of a long message it reads the sentences that ask something, or else the last words."""
+    said = words(text)
+    if len(said) > _MOST_WORDS:
+        asking = [sentence for sentence in re.split(r"(?<=[.?!]) ", text) if sentence.endswith("?")]
+        said = (words(" ".join(asking)) or said)[-_MOST_WORDS:]
     return Reading(said, mentions.sides(said, directory))
 
 

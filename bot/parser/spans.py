@@ -108,7 +108,8 @@ def _known_at(said: Sequence[Word], odds: Sequence[float], at: int, directory: D
         own = [_SURE if word.is_marked else odd for word, odd in zip(said[at:end], odds[at:end], strict=True)]
         # A number may be a dashboard's id in its URN, which nobody means by it.
         is_number = not any(word.is_marked or word.text[0].isalpha() for word in said[at:end])
-        if max(own) + _FURTHER_SIGN > _FOR_WHOLE_NAME[Kind.TABLE] and not is_number:
+        is_joined_urn = end - at > 1 and any("urn:" in word.text for word in said[at:end])
+        if max(own) + _FURTHER_SIGN > _FOR_WHOLE_NAME[Kind.TABLE] and not (is_number or is_joined_urn):
             whole = _whole_name(said, own, at, directory)
             # "Revenue" may be a column, and also mean the metric "Daily revenue".
             if whole and whole.entry.kind is not Kind.COLUMN:
@@ -145,6 +146,12 @@ def _part_of_name(
     evidence = sum(odds) / len(odds) + _FURTHER_SIGN * (bool(kind) + (len(run) > 1))
     is_plain = not any(word.is_marked or word.key in ARTICLES for word in run)
     if evidence < _FOR_PART_OF_NAME or not is_plain or any(word.ends_clause for word in run[:-1]):
+        return None
+    # The verb of "what feeds orders" is no part of a name, though some table may be called feed_orders_v2.
+    if any(
+        is_common(word.key) and odd + _FURTHER_SIGN * bool(kind) < _FOR_WHOLE_NAME[Kind.TABLE]
+        for word, odd in zip(run, odds, strict=True)
+    ):
         return None
     entry = directory.by_words(typed := joined(run, " "), kind)
     if entry.kind is Kind.UNKNOWN:

@@ -5,7 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis.questions import Intent
-from bot.parser import features, linear, training
+from bench.questions import directory_of
+from bot.parser import features, linear, parse, training
+from bot.parser.follow_ups import Conversation
 from bot.parser.words import words
 from tests.bot.asking import read
 
@@ -67,6 +69,9 @@ def test_a_question_never_posts_or_silences(opening, text):
         "silence for 2 days - is that normal?",
         "no alerts on stg_payments for 3 days -- why?",
         "incident on orders - who approved it?",
+        "incident on orders - any update?",
+        "mute everything - bad idea?",
+        "can you tell me incident on orders?",
         "mute orders for 2h: would that hide the critical one?",
         "revenue dropped, no alerts on Revenue for 2 days",
     ],
@@ -107,3 +112,20 @@ def test_under_a_card_an_everyday_word_is_not_taken_for_its_namesake():
 def test_under_a_card_a_list_is_narrowed_only_by_a_question_about_one():
     assert read("is this late?", card="orders").names == ("orders",)
     assert read("what was late this morning?", card="orders").names == ()
+
+
+def test_a_verb_is_not_taken_for_part_of_a_name():
+    directory = directory_of(["table orders: amount", "table feed_order_12: id", "table drop_amount_3: id"])
+    for text, name in {
+        "what feeds orders?": "orders",
+        "can I drop amount from orders?": "orders.amount",
+    }.items():
+        ask = parse(text, lambda: directory, Conversation())
+        assert (ask.names, ask.sides) == ((name,), ())
+
+
+def test_the_question_of_a_long_message_is_read_wherever_it_stands():
+    ask = read(
+        "what breaks if I drop orders.amount? " + "We talked about it at length. " * 20 + "I saw customers"
+    )
+    assert (ask.intent, ask.names) == (Intent.REACH, ("orders.amount",))

@@ -106,6 +106,10 @@ def ask_about_the_drop(page):
     answer.get_by_role("button", name="Picture of the paths").click()
     expect(page.locator(".ephemeral").last).to_contain_text("direct messages")
 
+    ask(page, "tell me about the orders table")
+    expect(answer).to_contain_text(re.compile("An overview of orders.*cannot be trusted.*is owned by", re.S))
+    keep(answer, "overview")
+
     ask(page, "why Daily revenue")
     expect(answer).to_contain_text(re.compile("Suspect 1: stg_payments.*models/stg_payments.sql"))
     keep(answer, "why")

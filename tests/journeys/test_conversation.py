@@ -72,7 +72,7 @@ def test_an_unclear_question_gets_an_overview_whose_buttons_leave_it_standing(wo
 def test_a_second_name_is_never_passed_over_in_silence(world):
     answer = world.command("who owns orders and customers?", MEMBER)
     assert "You also named customers" in understood(answer)
-    world.click(MEMBER, answer, "Ask of this")
+    world.click(MEMBER, answer, "Answer this too")
     assert world.whispered(MEMBER).startswith("customers ")
 
 
@@ -81,3 +81,35 @@ def test_a_metric_has_an_overview_and_a_history(make_world):
     world.sweep(world.shop.catalog())
     assert "Revenue has no reading yet" in words(world.command("tell me about revenue"))
     assert words(world.command("history revenue")).startswith("Revenue: nothing on record")
+
+
+def test_after_a_question_about_a_model_the_cards_table_is_still_the_subject(world, card):
+    assert world.ask_in(card, "does this affect churn?").startswith("stg_payments reaches churn_3")
+    assert world.ask_in(card, "and the dashboards?").startswith("stg_payments reaches 2 dashboards")
+
+
+def test_no_name_of_a_list_is_lost_in_a_question_or_its_follow_up(make_world):
+    world = make_world(metrics=[REVENUE])
+    world.sweep(world.shop.catalog())
+    for opening, questions in {
+        "raw_payments reaches the metric Revenue": ["does raw_payments affect revenue or stg_orders?"],
+        "orders reaches Revenue overview": [
+            "will Revenue overview break if I drop orders.customer_id or orders?"
+        ],
+        "raw_payments.amount reaches Revenue overview": [
+            "what breaks if I drop raw_customers.email and raw_payments.amount?",
+            "does it reach Revenue overview?",
+        ],
+        "raw_customers reaches churn_3": [
+            "what does raw_customers reach?",
+            "what about Revenue overview and churn_3?",
+        ],
+        "raw_payments reaches orders": ["does raw_customers reach orders?", "what about raw_payments?"],
+    }.items():
+        assert words(talk(world, *questions)[-1]).startswith(opening), questions
+    assert "amount" in understood(world.command("does churn_3 use email or amount?"))
+
+
+def test_someone_who_decides_nothing_is_not_told_that_nothing_is_open(world, card):
+    answer = words(world.command("any open incidents?", MEMBER))
+    assert "Waiting for others" in answer and "stg_payments" in answer

@@ -64,6 +64,7 @@ def test_this_column_is_the_one_that_leaks(make_world):
     world = make_world()
     world.sweep(Lending(reads_repayments=False).catalog())
     [card] = verdicts(world.sweep(LEAKY))
+    assert ".worst_days_late comes from" in world.ask_in(card, "where does this column come from?")
     assert ".worst_days_late reaches" in world.ask_in(card, "what would this column reach?")
 
 

@@ -373,6 +373,7 @@ def test_a_recall_takes_days_in_words_and_a_reason(make_fleet):
     card = propose(world, "from Feb 9 to 22 February: lens was dirty")
     assert "2026-02-09 to 2026-02-22" in words(card) and "lens was dirty" in words(card)
     assert world.ask_in(card, "what would this column reach?").startswith("dock_camera reaches")
+    assert "In doubt" in world.ask_in(card, "why?")
 
 
 def test_why_history_and_risk_say_that_a_model_is_recalled_until_it_is_released(make_fleet):
