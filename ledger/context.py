@@ -11,12 +11,14 @@ from analysis.changes.severity import DeclaredMetric
 from analysis.evidence import EvidenceOptions, money
 from analysis.evidence.money import Baselines, MoneyBaseline
 from analysis.evidence.precedent import Precedent
-from analysis.evidence.repairs import leak_repairs
+from analysis.evidence.repairs import attribute_removals, leak_repairs
+from analysis.findings import State
 from analysis.findings.assessment import AssessmentContext
 from analysis.graph.names import Names
 from analysis.metrics import Reading
 from analysis.metrics.buckets import usual_step
-from ledger import history, usage
+from analysis.policy.facts import ExposureFacts
+from ledger import findings, history, usage
 from ledger.features import clone, health, leakage
 from ledger.features import metrics as readings
 from ledger.tables import series
@@ -38,6 +40,8 @@ class ContextLoader:
         catalog, left = names.graph.catalog, history.who_has_left(connection)
         changes = history.past_changes(connection)
         repairs = leak_repairs(catalog, changes, leakage.leaks_with_sequels(connection, catalog))
+        exposed = findings.of_kind(connection, ExposureFacts, *set(State) - {State.DISMISSED})
+        repairs |= attribute_removals(catalog, changes, (case.finding for case in exposed))
         precedent = Precedent(catalog, changes, now, self.evidence, left, repairs)
         declared = (
             (asset, MoneyBaseline(amount, self.currency, "a month", "the settings"))

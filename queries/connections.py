@@ -8,6 +8,9 @@ from itertools import permutations
 from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
 from analysis.graph.connection import Connection, ConnectionVerdict, connection, origins
+from analysis.graph.metric_connection import MetricConnection, metric_connection
+from analysis.graph.metric_reach import MetricIndex
+from analysis.graph.metric_tables import DeclaredMetric
 from analysis.graph.names import Target
 from analysis.graph.reach import Reach, reach
 from queries.query import Query, QueryContext
@@ -69,9 +72,30 @@ class PathQuery(Query[tuple[Connection, Connection]]):
         return _between(catalog, reach_of, source, end), _between(catalog, reach_of, end, source)
 
 
+@dataclass(frozen=True)
+class MetricPathQuery(Query[list[MetricConnection]]):
+    """Whether each source reaches each metric, the surest first. A metric itself reaches nothing."""
+
+    sources: Sequence[Target]
+    metrics: Sequence[DeclaredMetric]
+
+    def answer(self, context: QueryContext) -> list[MetricConnection]:
+        graph, index, found = context.names.graph, MetricIndex(context.names, self.metrics), []
+        for source in self.sources:
+            walks = [reach(graph, origin.urn, origin.columns) for origin in origins(graph.catalog, source)]
+            for metric in self.metrics:
+                each = (metric_connection(walk, source, metric.name, index) for walk in walks)
+                found.append(min(each, key=_sureness))
+        return sorted(found, key=_sureness)
+
+
+def _sureness(one: Connection | MetricConnection) -> int:
+    return list(ConnectionVerdict).index(one.verdict)
+
+
 def _between(
     catalog: Catalog, reach_of: Callable[[Target], Reach], source: Target, end: Target
 ) -> Connection:
     starts = (origin for origin in origins(catalog, source) if origin == source or origin.urn != end.urn)
     found = (connection(reach_of(origin), origin, end) for origin in starts)
-    return replace(min(found, key=lambda one: list(ConnectionVerdict).index(one.verdict)), source=source)
+    return replace(min(found, key=_sureness), source=source)

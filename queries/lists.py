@@ -14,7 +14,7 @@ from analysis.health.watched import Watched
 from analysis.leakage.facts import LeakageFacts
 from analysis.proxies.facts import ProxyFacts
 from analysis.recall.facts import RecallFacts
-from analysis.status import Reason, gap, worst_first
+from analysis.status import Reason, Trust, gap, worst_first
 from analysis.status.lineage import Upstream, in_use, models_meant
 from analysis.status.listing import Listing, Topic
 from queries.query import Query, QueryContext
@@ -72,7 +72,8 @@ class ListQuery(Query[Listing]):
         unwatched = (
             [] if target else ["Tables that are out of scope, or feed no serving model, dashboard or metric"]
         )
-        return relation, Checked(list(health.lateness(tables)), [*stale, *gaps], unwatched)
+        unchecked = [*health.static_note(tables), *unwatched]
+        return relation, Checked(list(health.lateness(tables)), [*stale, *gaps], unchecked)
 
     def _of_models(self, standing: Standing) -> tuple[str, Checked]:
         graph, target, gaps = standing.context.names.graph, self.target, list[Reason]()
@@ -93,6 +94,9 @@ class ListQuery(Query[Listing]):
             found = standing.restricted(models)
         else:
             found = standing.recalls(models)
+            is_told = any(one.trust is Trust.NO for one in found.entries)
+            if target and not is_told and (holds := standing.holds(target.urn)):
+                return "", Checked(holds)
         unchecked = [*found.unchecked, *([] if meant else self._left_out(standing, models))]
         return relation, found._replace(gaps=[*found.gaps, *gaps], unchecked=unchecked)
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.findings import Severity
-from analysis.findings.finding import Case, Finding
+from analysis.findings.concerns import stands
+from analysis.findings.finding import Case, Finding, of_kind
 from analysis.graph.metric_tables import DeclaredMetric
 from analysis.graph.names import Names, Target
 from analysis.health import CheckKind, moment, words
@@ -24,7 +25,8 @@ from analysis.policy.assess import assess_exposures
 from analysis.policy.exposure import find_exposures
 from analysis.policy.facts import ExposureFacts
 from analysis.policy.scope import Policy
-from analysis.status import Reason, gap, models, veiled
+from analysis.recall.facts import RecallFacts
+from analysis.status import Reason, Trust, gap, models, veiled
 from analysis.status.tables import TableHealth
 from analysis.wording import count, span
 from connectors.dbt.variants import variants
@@ -184,6 +186,19 @@ class Standing:
         if not self.has_records:
             return Checked(switched_off="Recalls are not known, since metadata files do not hold them")
         return Checked(list(models.recalls(self.context.catalog, asked, self.cases, self.recalled)))
+
+    def holds(self, unit: str) -> list[Reason]:
+        """Says which recalls hold a deployment. They do until a release, whatever it has come to run."""
+        if not self.has_records or urns.entity_type(unit) != AssetType.DEPLOYMENT:
+            return []
+        ref, database = self.context.catalog.ref(unit), self.context.records().database
+        return [
+            Reason.of(
+                Trust.NO, f"{ref.name} is stopped by the recall over {case.facts.subject.name}", ref, case
+            )
+            for case in of_kind(filter(stands, self.cases), RecallFacts)
+            if database.query(recall.is_holding, case.id, unit)
+        ]
 
     @cached_property
     def recalled(self) -> dict[str, set[int]]:

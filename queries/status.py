@@ -134,7 +134,7 @@ def _status(
         passed, unchecked = health.coverage(upstream.tables)
         checked += [] if stale else passed
     of_models = _of_models(standing, upstream.models, checked, unchecked)
-    reasons = _one_for_each_finding([*own, *of_models, *found, *gaps])
+    reasons = _one_for_each_finding([*own, *of_models, *standing.holds(subject.urn), *found, *gaps])
     if standing.has_records and not any(one.finding_id or one.is_veiled for one in reasons):
         checked.insert(0, "No open finding, incident or recall reaches it")
     return Status(subject, reasons, tuple(checked), (*unchecked, _OTHERS_INCIDENTS))

@@ -37,7 +37,8 @@ class UpstreamQuery(Query[Sources]):
             above, spots = metric_ancestry(graph, reads), list(_of_metric(placed, reads))
             columns = above.columns
         computed = computations(catalog, columns[: self.max_computations])
-        spots += [*above.blind_spots, *_unlinked(context, computed)]
+        told = {spot.urn for spot in above.blind_spots if spot.reason is BlindSpotReason.NOT_IN_CATALOG}
+        spots += [*above.blind_spots, *(one for one in _unlinked(context, computed) if one.urn not in told)]
         return Sources(above, computed, len(columns), tuple(dict.fromkeys(spots)))
 
 

@@ -63,7 +63,7 @@ class Precedent:
     now: datetime
     options: EvidenceOptions
     deactivated: frozenset[str] = frozenset()  # The ids and e-mails of former Slack members.
-    leak_repairs: frozenset[int] = frozenset()  # The ids of the changes that ended a leak.
+    repairs: frozenset[int] = frozenset()  # The ids of the changes that ended a leak or an exposure.
     _sources: dict[str, frozenset[str]] = field(default_factory=dict, init=False)
 
     def with_changes(self, changes: Sequence[PastChange]) -> "Precedent":

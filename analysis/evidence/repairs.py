@@ -1,13 +1,17 @@
-"""Finds the changes that repaired a leak, which lessen a model's risk and so must not add to it."""
+"""Finds the changes that repaired a leak or removed a restricted attribute, which add to no risk."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
 from analysis.catalog.catalog import Catalog
+from analysis.changes import Change, Kind
 from analysis.evidence.precedent import PastChange
 from analysis.findings.finding import Finding
 from analysis.leakage.facts import LeakageFacts
 from analysis.leakage.verdicts import CheckMethod, LeakageCheck, LeakageVerdict
+from analysis.policy import Exposure
+from analysis.policy.facts import ExposureFacts
 
 _AUDITED_WITHIN = timedelta(hours=1)  # An audit follows the sweep that saw the change.
 
@@ -51,3 +55,38 @@ def _bears_on(past: PastChange, leak: LeakageCheck) -> bool:
     change = past.change
     is_elsewhere = change.column and change.column.casefold() not in map(str.casefold, leak.features)
     return change.kind.alters_values and not is_elsewhere
+
+
+def attribute_removals(
+    catalog: Catalog, changes: Sequence[PastChange], findings: Iterable[Finding[ExposureFacts]]
+) -> frozenset[int]:
+    """Returns the ids of the edits that did nothing but cut a path that a finding told of.
+
+    Only the first deploy to do so counts, since the columns on the path are ordinary ones after it.
+    """
+    cutting = (Kind.COLUMN_REWIRED, Kind.FILTER_CHANGED, Kind.INPUTS_CHANGED)
+    edits, found = [past for past in changes if past.change.kind in cutting], set[int]()
+    for finding in findings:
+        later = sorted(
+            (past for past in edits if past.seen_at > finding.found_at), key=lambda one: one.seen_at
+        )
+        for exposure in finding.facts.exposures:
+            cuts = [past for past in later if _only_cuts(catalog, past.change, exposure)]
+            found.update(past.id for past in cuts if past.deploy == cuts[0].deploy)
+    return frozenset(found)
+
+
+def _only_cuts(catalog: Catalog, change: Change, exposure: Exposure) -> bool:
+    node = catalog.node(change.urn)
+    if node != exposure.model.urn and all(catalog.node(stop.urn) != node for stop in exposure.stops):
+        return False
+    names = {name.casefold() for name in exposure.names}
+    before, after = ((text or "").casefold() for text in (change.before, change.after))
+    if change.kind is Kind.FILTER_CHANGED:
+        columns = {one.name.casefold() for table in catalog.upstreams(node) for one in catalog.columns(table)}
+        named = columns.intersection(re.findall(r"\w+", before))
+        return not after and bool(named) and named <= names
+    if change.kind is Kind.COLUMN_REWIRED:
+        names = {f"{catalog.name(stop.urn)}.{stop.column}".casefold() for stop in exposure.stops}
+    had, has = (set(filter(None, text.split(", "))) for text in (before, after))
+    return has < had and had - has <= names

@@ -111,7 +111,7 @@ def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case])
     reaching: dict[str, list[PastChange]] = defaultdict(list)
     cleared = {case.id for case in of_kind(undismissed, ChangeFacts) if moves_no_row(case)}
     for past in _still_in_force(precedent):
-        if past.is_sample and past.finding_id not in cleared and past.id not in precedent.leak_repairs:
+        if past.is_sample and past.finding_id not in cleared and past.id not in precedent.repairs:
             for node in _reached(graph, past):
                 reaching[node].append(past)
     ranked, doubts = [], concerns(graph, filter(_is_concern, undismissed))

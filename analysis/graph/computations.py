@@ -8,6 +8,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType, PathStep
 from analysis.catalog.catalog import Catalog
 from analysis.graph.derived import sql_context, written_tables
+from analysis.sql.credentials import without_credentials
 from analysis.sql.formula import Formula
 from analysis.sql.names import same_table
 from analysis.sql.results import UnreadableSqlError
@@ -50,7 +51,17 @@ def _computation(step: PathStep, readings: Sequence[_Reading]) -> Computation:
         tuple(dict.fromkeys(table for each in found for table in each.unlinked)),
     )
     unknown = reasons[0] if reasons else "" if found else "the catalog has no SQL for it"
-    return Computation(step.urn, step.column, merged, unknown)
+    return Computation(step.urn, step.column, _screened(step.column, merged), unknown)
+
+
+def _screened(column: str, formula: Formula) -> Formula:
+    names, definitions = [name for name, _ in formula.terms], [text for _, text in formula.terms]
+    texts = iter(without_credentials([*formula.expressions, *definitions, *formula.unlinked, *names, column]))
+    return Formula(
+        tuple(next(texts) for _ in formula.expressions),
+        tuple((name, next(texts)) for name in names),
+        tuple(next(texts) for _ in formula.unlinked),
+    )
 
 
 def _readings(catalog: Catalog, table: str) -> Iterator[_Reading]:

@@ -1,6 +1,6 @@
 """Whether one asset or column reaches another: by which path, or what keeps the catalog from telling."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -21,6 +21,12 @@ class ConnectionVerdict(StrEnum):
     UNKNOWN = "unknown"
     NO = "no"
 
+    @classmethod
+    def of(cls, path: Sequence[PathStep], doubt: str, blind_spots: Sequence[str]) -> "ConnectionVerdict":
+        if path:
+            return cls.POSSIBLY if doubt else cls.YES
+        return cls.UNKNOWN if blind_spots else cls.NO
+
 
 @dataclass(frozen=True, slots=True)
 class Connection:
@@ -33,9 +39,7 @@ class Connection:
 
     @property
     def verdict(self) -> ConnectionVerdict:
-        if self.path:
-            return ConnectionVerdict.POSSIBLY if self.doubt else ConnectionVerdict.YES
-        return ConnectionVerdict.UNKNOWN if self.blind_spots else ConnectionVerdict.NO
+        return ConnectionVerdict.of(self.path, self.doubt, self.blind_spots)
 
 
 def connection(reach: Reach, source: Target, end: Target) -> Connection:
@@ -67,7 +71,8 @@ def _blind_spots(reach: Reach, end: str) -> Iterator[str]:
     """Yields each gap in what lies above `end`, behind which the source could be."""
     catalog = reach.graph.catalog
     above = [catalog.node(end), *catalog.ancestors(end, lambda _: True)]
-    gaps = (gap(catalog, node) for node in above if not reach.touches(node))
+    # What is reached by one route may be reached in other columns by a table that its lineage lacks.
+    gaps = (gap(catalog, node) for node in above if node != catalog.node(reach.source))
     yield from (spot.summary for spot in gaps if spot)
     if len(above) == 1 and not (catalog.downstreams(end) or gap(catalog, above[0])):
         yield f"No lineage is recorded for {catalog.name(end)}"

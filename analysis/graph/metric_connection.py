@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from analysis.catalog.assets import PathStep
-from analysis.graph.connection import connection
+from analysis.graph.connection import ConnectionVerdict, connection
 from analysis.graph.metric_reach import MetricIndex
 from analysis.graph.names import Target
 from analysis.graph.reach import Reach
@@ -19,6 +19,10 @@ class MetricConnection:
     how: str = ""
     doubt: str = ""
     blind_spots: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> ConnectionVerdict:
+        return ConnectionVerdict.of(self.path, self.doubt, self.blind_spots)
 
 
 def metric_connection(reach: Reach, source: Target, metric: str, index: MetricIndex) -> MetricConnection:

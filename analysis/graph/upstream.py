@@ -17,6 +17,7 @@ from analysis.graph import INDIRECT, VALUE, Graph, Link
 from analysis.graph.metric_reads import MetricRead
 from analysis.graph.names import Target
 from analysis.graph.reach import BlindSpot, BlindSpotReason, RawBlindSpot, Via
+from analysis.graph.unlinked import is_static, unlinked_summary
 from analysis.wording import listed
 
 
@@ -250,14 +251,21 @@ def gap(catalog: Catalog, node: str) -> BlindSpot | None:
     if not catalog.members(node):
         return RawBlindSpot(node, BlindSpotReason.NOT_IN_CATALOG).worded(catalog)
     if catalog.upstreams(node):
+        summary = unlinked_summary(catalog, node)
+        return BlindSpot(node, BlindSpotReason.NOT_IN_CATALOG, summary) if summary else None
+    if is_static(catalog, node):
         return None
     if is_mlflow_input(node):
         summary = f"Nothing records which table the MLflow input {catalog.name(node)} was read from"
-    elif urns.entity_type(node) != AssetType.DATASET or catalog.sql(node):
+    elif urns.entity_type(node) != AssetType.DATASET or is_derived(catalog, node):
         summary = f"Nothing records what {catalog.name(node)} reads"
     else:
         return None
     return BlindSpot(node, BlindSpotReason.NO_UPSTREAM, summary)
+
+
+def is_derived(catalog: Catalog, table: str) -> bool:
+    return bool(catalog.sql(table)) or catalog.property(table, "materialization") in ("view", "ephemeral")
 
 
 def untraced_spot(catalog: Catalog, step: PathStep) -> BlindSpot:

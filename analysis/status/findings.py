@@ -15,10 +15,14 @@ from analysis.findings.finding import Case, of_kind
 from analysis.graph.impact import Audience, Hit
 from analysis.graph.names import Target
 from analysis.incidents.facts import Candidate
+from analysis.leakage.facts import LeakageFacts
+from analysis.policy.facts import ExposureFacts
+from analysis.proxies.facts import ProxyFacts
 from analysis.recall.facts import RecallFacts
 from analysis.status import Reason, Trust
 from analysis.status.lineage import Upstream
 
+_ENDED = ". That has ended, but its incident is still open"
 # The other reasons for having no card say that it is harmless, or that another card tells of it.
 _UNJUDGED = (Unsent.OUT_OF_SCOPE, Unsent.NEW_BASELINE, Unsent.REACHES_NOTHING, Unsent.RATED_LOW)
 
@@ -35,6 +39,21 @@ def against(upstream: Upstream, cases: Sequence[Case], quiet_since: datetime) ->
             reaches = _is_of_recalled_data(upstream, case)
         if reaches is not False:
             yield reason_of(case, is_certain=bool(reaches))
+        elif isinstance(facts, ExposureFacts | LeakageFacts | ProxyFacts):
+            yield from _open_incident(upstream, case)
+
+
+def _open_incident(upstream: Upstream, case: Case) -> Iterator[Reason]:
+    """A finding about a model files its incident on a table, and that stays open after a repair."""
+    facts, node = case.facts, upstream.catalog.node
+    hosts = {node(step.asset.urn) for step in case.open_incidents}
+    at_issue = {step.column.casefold() for step in facts.columns_at_issue}
+    has_ended = not any(facts.puts_in_doubt(True))
+    for end in upstream.ends if hosts else ():
+        is_host = end.urn in hosts and (not end.column or end.column.casefold() in at_issue)
+        if is_host or end.urn == case.finding.subject:
+            said = summary_of(case) + (_ENDED if has_ended else ". Its incident is open")
+            yield Reason.of(Trust.UNKNOWN if has_ended else Trust.NO, said, facts.subject, case)
 
 
 def reason_of(case: Case, is_certain: bool = True) -> Reason:
@@ -45,7 +64,7 @@ def reason_of(case: Case, is_certain: bool = True) -> Reason:
     )
     is_firm = is_certain and (case.state in UPHELD or not is_slight) and not facts.hints.has_recovered
     if facts.hints.has_recovered:
-        said += ". That has ended, but its incident is still open"
+        said += _ENDED
     subject = facts.subject if facts.subject.urn else None
     reason = Reason.of(Trust.NO if is_firm else Trust.UNKNOWN, said, subject, case)
     if is_certain or is_veiled(case):

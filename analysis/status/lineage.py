@@ -14,6 +14,8 @@ from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import Graph
 from analysis.graph.names import Target
 from analysis.graph.reach import BlindSpotReason, Reach
+from analysis.graph.unlinked import is_static, unlinked_summary
+from analysis.graph.upstream import is_derived
 from analysis.status import Reason, gap
 
 _NEEDS_A_TABLE = (AssetType.DASHBOARD, AssetType.CHART, AssetType.FEATURE, AssetType.MODEL)
@@ -87,12 +89,13 @@ class Upstream:
                 yield gap(f"{catalog.name(urn)} is named in lineage but was never ingested", catalog.ref(urn))
             elif self._lacks_sources(urn, urn in ends):
                 yield gap(f"No table is recorded upstream of {catalog.name(urn)}", catalog.ref(urn))
+            elif said := unlinked_summary(catalog, urn):
+                yield gap(said, catalog.ref(urn))
 
     def _lacks_sources(self, urn: str, is_end: bool) -> bool:
         catalog, kind = self.catalog, urns.entity_type(urn)
         if kind == AssetType.DATASET:
-            is_derived = catalog.sql(urn) or catalog.property(urn, "materialization") in ("view", "ephemeral")
-            return bool(is_derived) and not catalog.upstreams(urn)
+            return is_derived(catalog, urn) and not (catalog.upstreams(urn) or is_static(catalog, urn))
         if is_end:
             return not has_lineage(catalog, urn)
         return kind in _NEEDS_A_TABLE and not catalog.upstreams(urn)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from analysis.findings.finding import Case
 from analysis.graph.reach import reach
+from analysis.graph.unlinked import is_static
 from analysis.health import CheckKind, CheckState, Fault, words
 from analysis.health.checks import Checker, TableChecks
 from analysis.status import Reason, Trust, gap, veiled
 from analysis.status.lineage import Upstream
-from analysis.wording import count
+from analysis.wording import count, listed
 
 _IN_ORDER = {
     CheckKind.FRESHNESS: "{} loaded on time",
@@ -29,6 +30,15 @@ class TableHealth:
     def is_view(self, urn: str) -> bool:
         return self.checker.catalog.property(urn, "materialization") in ("view", "ephemeral")
 
+    def is_static(self, urn: str) -> bool:
+        """Whether no load is ever due. A seed that has shown a rhythm is held to it."""
+        outlook = self.checker.outlooks.get(urn)
+        return not (outlook and outlook.expected) and is_static(self.checker.catalog, urn)
+
+    def static_note(self, tables: Sequence[str]) -> list[str]:
+        names = sorted(self.checker.catalog.name(urn) for urn in tables if self.is_static(urn))
+        return [f"Loads of seeds and other static tables: {listed(names)}"] if names else []
+
     def lateness(self, tables: Sequence[str]) -> Iterator[Reason]:
         """Says of each table that it is late, that it is on time, or why that cannot be told."""
         faults = self._lasting()
@@ -39,6 +49,8 @@ class TableHealth:
             elif _state(checks, CheckKind.FRESHNESS) is CheckState.OK and outlook and outlook.expected:
                 said = f"{table.name} is not late: it last loaded at {words.when(outlook.expected.last)}"
                 yield Reason(Trust.YES, said, table)
+            elif self.is_static(table.urn):
+                yield Reason(Trust.YES, f"{table.name} is not late: it is static, so no load is due", table)
             else:
                 yield self._unseen(checks, CheckKind.FRESHNESS)
 
@@ -73,7 +85,7 @@ class TableHealth:
             for kind in CheckKind
             if tables and (lacking[kind] or kind not in self.checker.kinds)
         ]
-        return checked, unchecked
+        return checked, [*self.static_note(tables), *unchecked]
 
     def _lasting(self) -> dict[str, list[Fault]]:
         faults: dict[str, list[Fault]] = {}
@@ -102,12 +114,11 @@ class TableHealth:
     def _is_blind(self, checks: TableChecks, kind: CheckKind) -> bool:
         """A table must pass the settings' first check, and any other for which it has a signal."""
         urn = checks.table.urn
-        is_view, first = self.is_view(urn), min(self.checker.kinds, key=list(CheckKind).index)
-        if _state(checks, kind) is CheckState.OK or (is_view and kind is not CheckKind.TESTS):
+        has_loads = not (self.is_view(urn) or self.is_static(urn))
+        if _state(checks, kind) is CheckState.OK or not (has_loads or kind is CheckKind.TESTS):
             return False
-        return (
-            urn not in self.checker.outlooks or self._has_signal(urn, kind) or (kind is first and not is_view)
-        )
+        is_needed = has_loads and kind is min(self.checker.kinds, key=list(CheckKind).index)
+        return urn not in self.checker.outlooks or self._has_signal(urn, kind) or is_needed
 
     def _unseen(self, checks: TableChecks, kind: CheckKind) -> Reason:
         table = checks.table

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.errors import HeadwaterError
-from analysis.graph.metric_connection import metric_connection
-from analysis.graph.metric_reach import MetricIndex
 from analysis.graph.names import Target
 from analysis.questions import Ask, Intent
 from blocks import impact
@@ -16,9 +14,10 @@ from blocks.answers.prompts import Choice
 from blocks.kit import Json
 from bot.handlers import cards
 from bot.request import Request, urn_of
-from queries.connections import ConnectionsQuery
+from queries.connections import ConnectionsQuery, MetricPathQuery
 from queries.query import PrivateError
 from queries.reach import Downstream, ReachQuery
+from queries.subjects import with_measured
 
 _MOST_TARGETS = 20
 _MOST_LETTERS = 900  # A button that asks again must hold them all.
@@ -102,15 +101,10 @@ def _of_card(request: Request) -> list[Target]:
 def _to_metrics(request: Request, sources: Sequence[Target], metrics: Sequence[str]) -> Json:
     if not all(map(request.records.viewer.may_see_metric, metrics)):
         raise PrivateError
-    context, reached = request.context, {source: downstream(request, source) for source in sources}
-    index = MetricIndex(context.names, request.records.context_loader.metrics)
-    found = [
-        metric_connection(reached[source].assets, source, metric, index)
-        for source in sources
-        for metric in dict.fromkeys(metrics)
-    ]
-    found.sort(key=lambda one: (not one.path, bool(one.doubt), not one.blind_spots))
-    totals = [_totals(request, source, reached[source]) for source in sources if source.is_data]
+    context, records = request.context, request.records
+    declared = with_measured(records.context_loader.metrics, records.viewer.privacy.metric_assets)
+    found = MetricPathQuery(sources, [one for one in declared if one.name in metrics]).answer(context)
+    totals = [_totals(request, source, downstream(request, source)) for source in sources if source.is_data]
     return answers.between(context.catalog, found, totals, request.links, request.provenance)
 
 

@@ -73,7 +73,7 @@ def owners(
 @lineage.command()
 def path(
     source: Annotated[str, Argument(help="A URN, or a name such as orders or orders.amount.")],
-    end: Annotated[str, Argument(help="The asset or column that it may reach.")],
+    end: Annotated[str, Argument(help="The asset, column or metric that it may reach.")],
     catalog: Catalogs = None,
     config: Config = None,
     as_json: AsJson = False,

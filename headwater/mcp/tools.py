@@ -97,7 +97,7 @@ class Tools:
             lambda view: owners.to_json(view, *owners.find(view, settings, asset, column)), limit
         )
 
-    def path(self, source: Asset, end: Asset, limit: Limit = _LIMIT) -> CallToolResult:
+    def path(self, source: Asset, end: AssetOrMetric, limit: Limit = _LIMIT) -> CallToolResult:
         """Say whether `source` reaches `end`. The `verdict` is yes, possibly, no or unknown.
 
         no means that no path is recorded and no gap is known. unknown is not no: see `blind_spots`.

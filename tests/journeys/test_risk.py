@@ -5,6 +5,7 @@ from sandbox.slack import APPROVER
 from sandbox.story.lending import Lending
 from sandbox.story.records import dbt_model, entity, feature_model, model
 from tests.journeys.asking import context_of
+from tests.journeys.test_policy import PEOPLE, version
 from tests.journeys.world import words
 
 RAW = dbt_model("raw", dict.fromkeys("abc", ""))
@@ -49,3 +50,17 @@ def test_every_broken_model_is_at_100_percent_and_above_the_spared_one(make_worl
     ranked = RiskQuery().answer(context_of(world))
     assert [item.chance for item in ranked[:22]] == [1] * 22 and ranked[22].model.name == "a_spared_1"
     assert ranked[22].chance < 1
+
+
+def test_an_edit_that_only_removes_a_restricted_attribute_adds_no_chance(make_world):
+    def features(expression, sources):
+        sql = f"select id, {expression} as segment from shop.main.people"
+        return dbt_model("features", {"id": "people.id", "segment": sources}, sql)
+
+    world = make_world(policy={"packs": ["ecoa"]})
+    world.sweep([*PEOPLE, *features("id + rac1p", "people.id people.rac1p"), *version(1, "segment")])
+    world.sweep(features("id", "people.id"))
+    removed = words(world.command("risk"))
+    assert "%" not in removed and "no longer comes from" in removed
+    world.sweep(version(1))
+    assert "% loans_1" in words(world.command("risk"))

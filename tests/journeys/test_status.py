@@ -104,6 +104,52 @@ def test_yes_needs_watched_tables_a_fresh_sweep_and_whole_lineage(make_world):
     assert "raw is late: it last loaded at" in world.ask_in(card, "late raw")
 
 
+def test_a_healthy_project_gets_a_yes_though_its_seeds_never_load(make_world):
+    sql = "select a, rate, kind from shop.main.raw, shop.main.rates, shop.main.kinds"
+    columns = {"a": "raw.a", "rate": "rates.rate", "kind": "kinds.kind"}
+    records = [
+        *RAW,
+        *dbt_model("rates", {"rate": ""}, materialization="seed"),
+        *dbt_model("kinds", {"kind": ""}, "select 1 as kind union all select 2", materialization="table"),
+        *dbt_model("joined", columns, sql, materialization="view"),
+        *dbt_model("wide", {"a": "joined.a"}, "select a from shop.main.joined", materialization="table"),
+        *dbt_model("clock", {"day": ""}, "select current_date as day", materialization="table"),
+        *dbt_model("part", {"a": "raw.a"}, "select a from shop.main.raw join shop.main.clock on a = day"),
+    ]
+    for name, source, column in (("m_1", "wide", "a"), ("n_1", "clock", "day"), ("p_1", "part", "a")):
+        records += feature_model(name, "production", source, [column])
+    world = make_world()
+    world.sweep(records)
+    world.watch_health(nightly("raw", "wide", "part"))
+    assert [trust(world, name) for name in ("m_1", "n_1", "p_1")] == ["yes", "unknown", "unknown"]
+    assert "Not covered: Loads of seeds and other static tables: kinds and rates" in said(world, "status m_1")
+    assert "No table upstream of m_1 is late" in said(world, "late m_1")
+    assert "reads shop.main.clock, which its lineage lacks" in said(world, "status p_1")
+
+
+def test_an_open_incident_counts_against_the_table_on_which_it_was_filed(make_world):
+    world = make_world(policy={"packs": ["ecoa"]})
+    cards = world.sweep([*PEOPLE, *features("segment"), *version(1, "segment")])
+    world.watch_health(nightly("people", "features"))
+    world.click(APPROVER, cards[-1], "Approve")
+    assert [trust(world, name) for name in ("loans_1", "main.features", "people")] == ["no", "no", "yes"]
+    assert trust(world, "main.features.id") == "yes"
+    world.sweep(version(1))
+    assert "its incident is still open" in said(world, "status main.features")
+    world.click(APPROVER, world.current(cards[-1]), "Resolve")
+    world.watch_health()
+    assert trust(world, "main.features") == "yes"
+
+
+def test_a_held_deployment_stays_recalled_when_it_moves_to_a_clean_model(make_world):
+    world = make_world(recall=LENIENT)
+    world.sweep((fleet := Fleet(world.now.date())).catalog())
+    approve(world, propose(world))
+    world.sweep(fleet.retrained([0]))
+    assert not world.bot.interlock.ask("robot-00").allowed and trust(world, "robot-00") == "no"
+    assert "robot-00 is stopped by the recall over dock_camera" in said(world, "recalled robot-00")
+
+
 def test_a_finding_counts_where_it_reaches_and_nowhere_else(make_world):
     world = small_world(make_world)
     world.watch_health(nightly("raw", "mart", "above"))
@@ -150,6 +196,8 @@ def test_a_metric_is_told_with_its_band_and_chart_to_those_who_may_see_it(make_w
     assert "Split has 2 segments" in (split := said(world, "status Split")) and "secret" in split
     with CatalogSource(world.configuration) as source:
         told = StandingTools(Tools(source)).status("Split").structured_content
+        ends = [Tools(source).path(one, "Revenue").structured_content for one in ("orders", "customers")]
+    assert [(one["verdict"], one["end"]["type"]) for one in ends] == [("yes", "metric"), ("no", "metric")]
     assert len(told["series"]) == 2 and "secret" not in json.dumps(told)
 
     world.shop.smallest_payment = 50

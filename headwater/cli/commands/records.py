@@ -38,7 +38,8 @@ def risk(config: Path | None, as_json: bool) -> None:
     say(heading if ranked else "No model is serving.")
     for item in ranked:
         figure = "unknown, with no table upstream" if item.chance is None else percent(item.chance)
-        say(f"\n{item.model.name}: {figure}")
+        reason = ", since no pending change reaches it" if item.chance == 0 and not item.behind else ""
+        say(f"\n{item.model.name}: {figure}{reason}")
         for case in item.incidents:
             say(f"  Open incident: {case.finding.title}")
         for concern in item.concerns:

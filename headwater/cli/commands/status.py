@@ -5,11 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from analysis.errors import HeadwaterError
+from analysis.graph.names import Target
 from analysis.status import Reason, Status, Trust
 from analysis.status.listing import Listing, Topic
 from analysis.status.metrics import MetricStatus, SeriesStatus
 from headwater.cli.commands.catalogs import CatalogSource, provenance
 from headwater.cli.commands.output import pick, show, working
+from headwater.cli.commands.subjects import find_subject
 from headwater.configuration import load
 from headwater.standing import for_files
 from queries.lists import ListQuery
@@ -21,14 +23,14 @@ def ask_status(
     source: CatalogSource, view: QueryContext, name: str, names_segments: bool = True
 ) -> Status | MetricStatus:
     settings = for_files(source.configuration, source.files, view.now)
-    metrics = (declared.name for declared in source.configuration.settings.metrics)
-    if metric := next((one for one in metrics if one.casefold() == name.strip().casefold()), None):
-        if source.files:
-            raise HeadwaterError(
-                f"{metric} is a metric, whose readings are in the bot's database. Leave out --catalog."
-            )
-        return MetricStatusQuery(metric, settings, names_segments).answer(view)
-    return StatusQuery(view.names.one(name), settings).answer(view)
+    subject = find_subject(view, source.configuration, name.strip())
+    if isinstance(subject, Target):
+        return StatusQuery(subject, settings).answer(view)
+    if source.files:
+        raise HeadwaterError(
+            f"{subject.name} is a metric, whose readings are in the bot's database. Leave out --catalog."
+        )
+    return MetricStatusQuery(subject.name, settings, names_segments).answer(view)
 
 
 def ask_list(source: CatalogSource, view: QueryContext, topic: Topic, name: str | None) -> Listing:

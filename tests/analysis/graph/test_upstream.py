@@ -51,6 +51,15 @@ def spots(found):
         ),
         ("select x as v from raw union all select -y from raw", ["raw.x", "-y"], {}, ""),
         ("insert into a (v) values ('4111 1111')", ["VALUES (…)"], {}, ""),
+        ("select f('https://u:pw@h.test/a?sig=1', x) as v from raw", ["F('https://h.test/…', x)"], {}, ""),
+        ("select f('scott/tiger@db', 'AKIAIOSFODNN7EXAMPLE') as v from raw", ["F('…@db', '…')"], {}, ""),
+        (
+            "with s as (select x, 'hunter2' as k from raw) select unseal(x, k, 'token') as v from s",
+            ["UNSEAL(x, k, '…')"],
+            {"k": "'…'"},
+            "",
+        ),
+        ("select f(x, 'paid') as v from raw", ["F(x, 'paid')"], {}, ""),
         ("select x as other from raw", [], {}, "its SQL does not name this column"),
         ("select x as v from (", [], {}, "its SQL could not be parsed (line 1)"),
         (None, [], {}, "the catalog has no SQL for it"),
@@ -150,6 +159,21 @@ def test_each_verdict_on_a_path():
     assert verdict("raw.y", "a.w") == verdict("raw", "unmapped") == verdict("raw", "alone") == "unknown"
     with pytest.raises(HeadwaterError, match="Both names mean raw"):
         verdict("raw", "raw.x")
+
+
+@pytest.mark.parametrize(
+    ("sql", "verdict"),
+    [
+        ("select x as v from raw join other on raw.id = other.id", "unknown"),
+        ("select x as v from raw r, other o", "unknown"),
+        ("select x as v from raw where id in (select id from other)", "unknown"),
+        ("with other as (select x from raw) select extract(day from x) as v from other", "no"),
+    ],
+)
+def test_sql_that_reads_a_table_which_its_lineage_lacks_is_a_blind_spot(sql, verdict):
+    assets = RAW, table("other", "id"), table("a", "v", ["raw"], sql=sql)
+    assert PathQuery(Target(t("other")), Target(t("a"))).answer(view(*assets))[0].verdict == verdict
+    assert bool(spots(above(Target(t("a")), *assets))) == (verdict == "unknown")
 
 
 def test_answers_fit_slack_at_any_size():
