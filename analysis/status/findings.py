@@ -8,7 +8,7 @@ from datetime import datetime
 from analysis.changes.acceptance import ended_by
 from analysis.changes.facts import ChangeFacts
 from analysis.evidence.risk import moves_no_row
-from analysis.findings import Severity, State
+from analysis.findings import UNDECIDED, Severity, State
 from analysis.findings.concerns import UPHELD, is_veiled, stands, summary_of, walks
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case, of_kind
@@ -64,7 +64,7 @@ def reason_of(case: Case, is_certain: bool = True) -> Reason:
     )
     is_firm = is_certain and (case.state in UPHELD or not is_slight) and not facts.hints.has_recovered
     if facts.hints.has_recovered:
-        said += _ENDED
+        said += _ENDED if case.open_incidents else ". That has ended"
     subject = facts.subject if facts.subject.urn else None
     reason = Reason.of(Trust.NO if is_firm else Trust.UNKNOWN, said, subject, case)
     if is_certain or is_veiled(case):
@@ -78,7 +78,9 @@ def _counting(cases: Sequence[Case], quiet_since: datetime) -> Iterator[Case]:
         on_asset[change.finding.subject].append(change)
     for case in cases:
         is_unposted = case.state in (State.QUIET, State.UNPOSTED) and case.note in _UNJUDGED
-        if not (stands(case) or is_unposted) or (case.facts.hints.has_recovered and not case.open_incidents):
+        is_waiting = case.state in UNDECIDED and case.finding.found_at >= quiet_since
+        is_over = case.facts.hints.has_recovered and not (case.open_incidents or is_waiting)
+        if is_over or not (stands(case) or is_unposted):
             continue
         for change in of_kind([case], ChangeFacts):
             if moves_no_row(change) and case.state not in UPHELD:

@@ -97,6 +97,9 @@ class Listing:
                 f"That could not be told for {len(unknown):,} of {total}" if unknown else self.gaps[0].summary
             )
             return f"Whether any {noun}{where} {one} is unknown. {why}."
-        checked = f"{count(len(clear), noun)} checked" if clear else f"the catalog records no {noun}{where}"
+        covered = "serving model" if self.topic is Topic.RESTRICTED else noun
+        checked = (
+            f"{count(len(clear), noun)} checked" if clear else f"the catalog records no {covered}{where}"
+        )
         # Proxies are measured only for the models that the settings name.
         return f"No {noun}{where} {one.removesuffix(' or a proxy')}: {checked}."

@@ -1,5 +1,6 @@
 """The ranking counts what is live, and a repair does not raise it."""
 
+from headwater.cli.commands import records
 from queries.records import RiskQuery
 from sandbox.slack import APPROVER
 from sandbox.story.lending import Lending
@@ -12,7 +13,7 @@ RAW = dbt_model("raw", dict.fromkeys("abc", ""))
 LIVE = entity(model("credit_2"), globalTags={"tags": [{"tag": "urn:li:tag:mlflow_production"}]})
 
 
-def test_a_change_that_was_replaced_or_reverted_does_not_count(world):
+def test_a_change_that_was_replaced_or_reverted_does_not_count(world, capsys, monkeypatch):
     def risk_at(smallest_payment):
         world.shop.smallest_payment = smallest_payment
         return world.sweep(world.shop.catalog()), words(world.command("risk"))
@@ -22,6 +23,9 @@ def test_a_change_that_was_replaced_or_reverted_does_not_count(world):
     _, twice = risk_at(51)
     assert twice.count("became") == 1 and twice.splitlines()[2] == once.splitlines()[2]
     assert "No pending change reaches churn_3" in risk_at(first)[1]
+    monkeypatch.chdir(world.folder)
+    records.risk(None, as_json=False)
+    assert "churn_3: 0%, since no pending change reaches it" in capsys.readouterr().out
 
     [card], _ = risk_at(60)
     world.click(APPROVER, card, "Dismiss")

@@ -216,6 +216,13 @@ def test_a_metric_is_told_with_its_band_and_chart_to_those_who_may_see_it(make_w
     world.wait(days=3)
     assert "That reading is stale" in said(world, "status Revenue")
 
+    world.shop.smallest_payment = 1
+    for day in range(3, 8):
+        world.shop.trade(date(2026, 3, day))
+    world.wait(days=2)
+    world.read_metrics()
+    assert "That has ended (" in said(world, "status orders.amount")
+
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
