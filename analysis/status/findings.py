@@ -8,17 +8,21 @@ from datetime import datetime
 from analysis.changes.acceptance import ended_by
 from analysis.changes.facts import ChangeFacts
 from analysis.evidence.risk import moves_no_row
-from analysis.findings import Severity, State
+from analysis.findings import UNDECIDED, Severity, State
 from analysis.findings.concerns import UPHELD, is_veiled, stands, summary_of, walks
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case, of_kind
 from analysis.graph.impact import Audience, Hit
 from analysis.graph.names import Target
 from analysis.incidents.facts import Candidate
+from analysis.leakage.facts import LeakageFacts
+from analysis.policy.facts import ExposureFacts
+from analysis.proxies.facts import ProxyFacts
 from analysis.recall.facts import RecallFacts
 from analysis.status import Reason, Trust
 from analysis.status.lineage import Upstream
 
+_ENDED = ". That has ended, but its incident is still open"
 # The other reasons for having no card say that it is harmless, or that another card tells of it.
 _UNJUDGED = (Unsent.OUT_OF_SCOPE, Unsent.NEW_BASELINE, Unsent.REACHES_NOTHING, Unsent.RATED_LOW)
 
@@ -35,6 +39,21 @@ def against(upstream: Upstream, cases: Sequence[Case], quiet_since: datetime) ->
             reaches = _is_of_recalled_data(upstream, case)
         if reaches is not False:
             yield reason_of(case, is_certain=bool(reaches))
+        elif isinstance(facts, ExposureFacts | LeakageFacts | ProxyFacts):
+            yield from _open_incident(upstream, case)
+
+
+def _open_incident(upstream: Upstream, case: Case) -> Iterator[Reason]:
+    """A finding about a model files its incident on a table, and that stays open after a repair."""
+    facts, node = case.facts, upstream.catalog.node
+    hosts = {node(step.asset.urn) for step in case.open_incidents}
+    at_issue = {step.column.casefold() for step in facts.columns_at_issue}
+    has_ended = not any(facts.puts_in_doubt(True))
+    for end in upstream.ends if hosts else ():
+        is_host = end.urn in hosts and (not end.column or end.column.casefold() in at_issue)
+        if is_host or end.urn == case.finding.subject:
+            said = summary_of(case) + (_ENDED if has_ended else ". Its incident is open")
+            yield Reason.of(Trust.UNKNOWN if has_ended else Trust.NO, said, facts.subject, case)
 
 
 def reason_of(case: Case, is_certain: bool = True) -> Reason:
@@ -45,7 +64,7 @@ def reason_of(case: Case, is_certain: bool = True) -> Reason:
     )
     is_firm = is_certain and (case.state in UPHELD or not is_slight) and not facts.hints.has_recovered
     if facts.hints.has_recovered:
-        said += ". That has ended, but its incident is still open"
+        said += _ENDED if case.open_incidents else ". That has ended"
     subject = facts.subject if facts.subject.urn else None
     reason = Reason.of(Trust.NO if is_firm else Trust.UNKNOWN, said, subject, case)
     if is_certain or is_veiled(case):
@@ -59,7 +78,9 @@ def _counting(cases: Sequence[Case], quiet_since: datetime) -> Iterator[Case]:
         on_asset[change.finding.subject].append(change)
     for case in cases:
         is_unposted = case.state in (State.QUIET, State.UNPOSTED) and case.note in _UNJUDGED
-        if not (stands(case) or is_unposted) or (case.facts.hints.has_recovered and not case.open_incidents):
+        is_waiting = case.state in UNDECIDED and case.finding.found_at >= quiet_since
+        is_over = case.facts.hints.has_recovered and not (case.open_incidents or is_waiting)
+        if is_over or not (stands(case) or is_unposted):
             continue
         for change in of_kind([case], ChangeFacts):
             if moves_no_row(change) and case.state not in UPHELD:

@@ -6,8 +6,7 @@ from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.errors import HeadwaterError
 from analysis.graph.connection import Connection
-from analysis.graph.metric_connection import MetricConnection, metric_connection
-from analysis.graph.metric_reach import MetricIndex
+from analysis.graph.metric_connection import MetricConnection
 from analysis.graph.names import Target
 from analysis.questions import Ask, Intent
 from blocks import impact
@@ -17,9 +16,10 @@ from blocks.answers.prompts import Choice
 from blocks.kit import Json
 from bot.handlers import cards
 from bot.request import Request, urn_of
-from queries.connections import ConnectionsQuery
+from queries.connections import ConnectionsQuery, MetricPathQuery
 from queries.query import PrivateError
 from queries.reach import Downstream, ReachQuery
+from queries.subjects import with_measured
 
 _MOST_TARGETS = 20
 _MOST_LETTERS = 900  # A button that asks again must hold them all.
@@ -106,12 +106,9 @@ def _to_metrics(
 ) -> list[MetricConnection]:
     if not all(map(request.records.viewer.may_see_metric, metrics)):
         raise PrivateError
-    index = MetricIndex(request.context.names, request.records.context_loader.metrics)
-    return [
-        metric_connection(downstream(request, source).assets, source, metric, index)
-        for source in sources
-        for metric in dict.fromkeys(metrics)
-    ]
+    records = request.records
+    declared = with_measured(records.context_loader.metrics, records.viewer.privacy.metric_assets)
+    return MetricPathQuery(sources, [one for one in declared if one.name in metrics]).answer(request.context)
 
 
 def _totals(request: Request, source: Target) -> Choice:

@@ -1,17 +1,19 @@
 """The ranking counts what is live, and a repair does not raise it."""
 
+from headwater.cli.commands import records
 from queries.records import RiskQuery
 from sandbox.slack import APPROVER
 from sandbox.story.lending import Lending
 from sandbox.story.records import dbt_model, entity, feature_model, model
 from tests.journeys.asking import context_of
+from tests.journeys.test_policy import PEOPLE, version
 from tests.journeys.world import words
 
 RAW = dbt_model("raw", dict.fromkeys("abc", ""))
 LIVE = entity(model("credit_2"), globalTags={"tags": [{"tag": "urn:li:tag:mlflow_production"}]})
 
 
-def test_a_change_that_was_replaced_or_reverted_does_not_count(world):
+def test_a_change_that_was_replaced_or_reverted_does_not_count(world, capsys, monkeypatch):
     def risk_at(smallest_payment):
         world.shop.smallest_payment = smallest_payment
         return world.sweep(world.shop.catalog()), words(world.command("risk"))
@@ -21,6 +23,9 @@ def test_a_change_that_was_replaced_or_reverted_does_not_count(world):
     _, twice = risk_at(51)
     assert twice.count("became") == 1 and twice.splitlines()[2] == once.splitlines()[2]
     assert "No pending change reaches churn_3" in risk_at(first)[1]
+    monkeypatch.chdir(world.folder)
+    records.risk(None, as_json=False)
+    assert "churn_3: 0%, since no pending change reaches it" in capsys.readouterr().out
 
     [card], _ = risk_at(60)
     world.click(APPROVER, card, "Dismiss")
@@ -49,3 +54,17 @@ def test_every_broken_model_is_at_100_percent_and_above_the_spared_one(make_worl
     ranked = RiskQuery().answer(context_of(world))
     assert [item.chance for item in ranked[:22]] == [1] * 22 and ranked[22].model.name == "a_spared_1"
     assert ranked[22].chance < 1
+
+
+def test_an_edit_that_only_removes_a_restricted_attribute_adds_no_chance(make_world):
+    def features(expression, sources):
+        sql = f"select id, {expression} as segment from shop.main.people"
+        return dbt_model("features", {"id": "people.id", "segment": sources}, sql)
+
+    world = make_world(policy={"packs": ["ecoa"]})
+    world.sweep([*PEOPLE, *features("id + rac1p", "people.id people.rac1p"), *version(1, "segment")])
+    world.sweep(features("id", "people.id"))
+    removed = words(world.command("risk"))
+    assert "%" not in removed and "no longer comes from" in removed
+    world.sweep(version(1))
+    assert "% loans_1" in words(world.command("risk"))
