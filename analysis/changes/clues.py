@@ -9,6 +9,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.clone.nodes import catalog_node
 from analysis.evidence.origins import NodeClue, SqlChange
+from analysis.sql.credentials import without_credentials
 
 _MOST_LINES, _MOST_SHOWN = 5000, 3000
 
@@ -18,7 +19,8 @@ def sql_diff(old: Sequence[Sql], new: Sequence[Sql]) -> str:
     for texts in ((_written(old), _written(new)), (_compiled(old), _compiled(new))):
         before, after = (text.splitlines()[:_MOST_LINES] for text in texts)
         if before and after and (lines := list(unified_diff(before, after, n=2, lineterm=""))[3:]):
-            return "\n".join("…" if line.startswith("@@") else line for line in lines)[:_MOST_SHOWN]
+            shown = ("…" if line.startswith("@@") else without_credentials([line])[0] for line in lines)
+            return "\n".join(shown)[:_MOST_SHOWN]
     return ""
 
 

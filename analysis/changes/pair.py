@@ -7,6 +7,7 @@ from analysis.catalog.assets import AssetType
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
 from analysis.graph.derived import commented_out
+from analysis.sql import credentials
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Pair:
         after: str | None = None,
         affected: tuple[str, ...] = (),
     ) -> Change:
-        summary = f"{self.after.name(self.node)}: {words}"
+        summary = f"{self.after.name(self.node)}: {credentials.in_sentence(words)}"
         return Change(self.node, kind, column, before, after, summary, affected)
 
     def upstreams(self) -> tuple[list[str], list[str]]:

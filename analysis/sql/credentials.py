@@ -1,11 +1,11 @@
-"""Takes what looks like a credential out of SQL that an answer quotes."""
+"""Takes what looks like a credential out of SQL that a card or an answer quotes."""
 
 import re
 from collections.abc import Sequence
 
 _SECRET_WORD = re.compile(
-    r"passw|pwd|secret|token|credential|authoriz|bearer|(?:api|access|private|account).?key"
-    r"|crypt|hmac|aead|salt|dblink|openrowset",
+    r"passw|pwd|secret|token(?!s|_count|_type|iz)|credential|authoriz|bearer|(?:api|access|private|account).?key"
+    r"|crypt(?!o)|hmac|aead|salt|dblink|openrowset",
     re.IGNORECASE,
 )
 _STRING = re.compile(r"'(?:[^']|'')*'?|\$(\w*)\$.*?(?:\$\1\$|\Z)", re.DOTALL)
@@ -31,3 +31,10 @@ def without_credentials(texts: Sequence[str]) -> list[str]:
         return _STRING.sub(blanked, text)
 
     return list(map(cleaned, texts))
+
+
+def in_sentence(sentence: str) -> str:
+    """Does that to each piece of code between backticks."""
+    parts = sentence.split("`")
+    parts[1::2] = without_credentials(parts[1::2])
+    return "`".join(parts)

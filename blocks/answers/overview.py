@@ -130,8 +130,11 @@ def _stale(health: Health) -> list[Json]:
 
 
 def _waiting(view: Home, max_items: int, command: str, now: datetime) -> list[Json]:
-    nothing = "Nothing that is not snoozed." if any(one.cases for one in view.snoozes) else "Nothing."
-    nothing = "Nothing waits for you." if view.for_others or view.incidents or view.flagged else nothing
+    nothing = (
+        "Nothing that is not snoozed waits for you."
+        if any(one.cases for one in view.snoozes)
+        else "Nothing waits for you."
+    )
     nothing += " You are not a listed approver." * (not view.may_decide)
     blocks = [
         *_listed(count(len(view.waiting), "finding"), view.waiting, max_items),

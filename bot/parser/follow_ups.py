@@ -73,6 +73,10 @@ def _about(ask: Ask, names: Sequence[str]) -> Ask:
     return replace(ask, names=tuple(names[:1]), sides=(tuple(names),) * (len(names) > 1))
 
 
+def points_at_card(tokens: Sequence[str]) -> bool:
+    return any(word == "this" and following not in _TIMES for word, following in pairwise([*tokens, ""]))
+
+
 def asks_for_many(tokens: Sequence[str]) -> bool:
     return not _OF_MANY.isdisjoint(tokens)
 

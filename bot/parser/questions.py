@@ -8,9 +8,11 @@ from analysis.questions import Ask, Intent
 from bot.parser import features
 from bot.parser.directory import Directory, Kind
 from bot.parser.follow_ups import (
+    MAY_HAVE_A_SUBJECT,
     Conversation,
     asked_again,
     carried_over,
+    points_at_card,
 )
 from bot.parser.reading import Reading, settled, take_apart, topic_of
 from bot.parser.spans import Mention
@@ -68,9 +70,22 @@ def _ask(intent: Intent, reading: Reading, directory: Directory, conversation: C
     sides = tuple(tuple(_name(intent, one) for one in side) for side in reading.sides)
     is_several = intent is Intent.CONNECT or len(reading.named) > 1
     ask = Ask(intent, distinct(_name(intent, subject)), note=_note(intent, tokens), sides=sides * is_several)
+    if (
+        intent in (*MAY_HAVE_A_SUBJECT, Intent.STATUS, Intent.AUDIT)
+        and conversation.card
+        and points_at_card(tokens[: _place(tokens)])
+    ):
+        # "Is this recalled, or still scoring customers?" is about the card first.
+        every = (conversation.card, *(name for side in sides for name in side))
+        return replace(ask, names=every[:1], sides=(every,))
     if intent is Intent.RESTRICTED and subject.entry.kind is Kind.COLUMN:
         return replace(ask, intent=Intent.REACH, pack="")
     return carried_over(ask, tokens, conversation) if intent is Intent.CONNECT and len(sides) == 1 else ask
+
+
+def _place(tokens: Sequence[str]) -> int:
+    """Returns where the first name stands, less a "this" that belongs to it, as in "this orders table"."""
+    return max(next(at for at, token in enumerate(tokens) if features.is_slot(token)) - 1, 0)
 
 
 def _is_asked_again(intent: Intent, reading: Reading, conversation: Conversation) -> bool:

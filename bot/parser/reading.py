@@ -13,7 +13,7 @@ from bot.parser.follow_ups import (
     Conversation,
     asks_for_many,
 )
-from bot.parser.spans import Mention, last_resort
+from bot.parser.spans import Mention, after_article, last_resort
 from bot.parser.words import Word, words
 
 _MOST_WORDS, _SHORT = 80, 5
@@ -96,6 +96,8 @@ def settled(reading: Reading, directory: Directory, conversation: Conversation) 
     nameless, has_subject = Reading(said, []), bool(conversation.card or conversation.subject)
     points = has_subject and any(word.key in (*features.POINTERS, "here") for word in said)
     intent = topic_of(reading)
+    if not (named or has_subject) and (titled := after_article(said, directory)):
+        return Reading(said, [[titled]])
     if points and all(one.is_weak for one in named):
         is_column = any(one.entry.kind is Kind.COLUMN for one in named)
         return reading if intent is Intent.CONNECT or (intent is Intent.REACH and is_column) else nameless

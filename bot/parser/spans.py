@@ -89,6 +89,13 @@ def spans(said: Sequence[Word], odds: Sequence[float], directory: Directory) -> 
         yield unknown
 
 
+def after_article(said: Sequence[Word], directory: Directory) -> Mention | None:
+    """Finds two everyday words that are both in one asset's name, as in "the morning brief"."""
+    places = (at for at in range(1, len(said) - 1) if said[at - 1].key in ARTICLES)
+    parts = (_part_of_name(said, [_SURE, _SURE], at, directory) for at in places)
+    return next((part for part in parts if part and len(part.entry.targets) == 1), None)
+
+
 def last_resort(said: Sequence[Word], directory: Directory, taken: Sequence[Mention] = ()) -> Mention | None:
     """Returns the word of the catalog that stands most like a name, for a question that needs one."""
     odds = name_odds(said)

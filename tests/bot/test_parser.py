@@ -129,3 +129,8 @@ def test_the_question_of_a_long_message_is_read_wherever_it_stands():
         "what breaks if I drop orders.amount? " + "We talked about it at length. " * 20 + "I saw customers"
     )
     assert (ask.intent, ask.names) == (Intent.REACH, ("orders.amount",))
+
+
+def test_under_a_card_this_goes_before_a_later_name():
+    ask = read("is this one recalled or still scoring customers?", card="churn")
+    assert (ask.intent, ask.names, ask.sides) == (Intent.RECALLED, ("churn",), (("churn", "customers"),))

@@ -70,7 +70,7 @@ def test_a_finding_that_a_snooze_kept_from_having_a_card_is_listed_before_idle_s
     world.shop.smallest_payment = 50
     assert world.sweep(world.shop.catalog()) == []
     waiting = words({"blocks": sections(world)["Waiting for you"]})
-    assert waiting.startswith("Nothing that is not snoozed.") and "no card" in waiting
+    assert waiting.startswith("Nothing that is not snoozed waits") and "no card" in waiting
     assert waiting.index("everything on stg_payments") < waiting.index("unused_0")
 
     sections(world, MEMBER)

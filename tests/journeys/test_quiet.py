@@ -63,7 +63,7 @@ def test_a_card_shows_its_snooze_and_its_thread_says_when_it_has_run_out(world, 
     world.click(APPROVER, card, "Snooze")
     world.submit(APPROVER, {"length": "4", "note": "After lunch"})
     assert f"by {APPROVER}. After lunch" in words(world.current(card))
-    assert "Nothing that is not snoozed." in words(world.command("what is waiting for me?"))
+    assert "Nothing that is not snoozed waits" in words(world.command("what is waiting for me?"))
     passing(world, hours=4)
     [note] = world.slack.messages(thread_ts=card["ts"])
     assert "The snooze has run out" in words(note) and world.slack.pings[-1] == APPROVER
