@@ -59,6 +59,9 @@ class Directory:
         metrics = [
             metric for parts, metric in self._metrics_by_words.items() if wanted and wanted <= {*parts}
         ]
+        metrics = metrics or [
+            name for parts, name in self._metrics_by_words.items() if _abbreviates(text, parts)
+        ]
         if len(metrics) == 1 and kind in (None, Kind.METRIC) and self.may_see_metric(metrics[0]):
             return Entry(Kind.METRIC, self.names.columns_called(text, _MOST_COLUMNS), metrics[0])
         targets = tuple(target for target in self.names.holding(text) if kind in (None, _kind_of(target)))
@@ -81,6 +84,11 @@ class Directory:
 
 def _kind_of(target: Target) -> Kind:
     return Kind.COLUMN if target.column else _KINDS.get(urns.entity_type(target.urn), Kind.TABLE)
+
+
+def _abbreviates(text: str, parts: Sequence[str]) -> bool:
+    """As "MRR" does "Monthly recurring revenue"."""
+    return len(parts) > 2 and text.casefold() == "".join(part[0] for part in parts)
 
 
 def _parts(name: str) -> tuple[str, ...]:

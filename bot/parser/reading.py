@@ -110,8 +110,13 @@ def settled(reading: Reading, directory: Directory, conversation: Conversation) 
         return nameless
     if intent in (Intent.OVERVIEW, Intent.UNKNOWN) and len(named) == 1 and named[0].entry.kind is Kind.COLUMN:
         return _of_the_table(reading, directory)
+    # That a table does not reach something which was only guessed at would read as an all-clear.
     is_half = intent is Intent.CONNECT and len(named) == 1 and not has_subject
-    if is_half and (other := last_resort(said, directory, named)):
+    if (
+        is_half
+        and (other := last_resort(said, directory, named))
+        and not (other.is_part and named[0].is_data)
+    ):
         return Reading(said, [[one] for one in sorted([*named, other], key=lambda one: one.start)])
     if not all(one.is_guessed for one in named) or (named and directory.has_near(named[0].typed)):
         return reading

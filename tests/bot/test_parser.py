@@ -134,3 +134,17 @@ def test_the_question_of_a_long_message_is_read_wherever_it_stands():
 def test_under_a_card_this_goes_before_a_later_name():
     ask = read("is this one recalled or still scoring customers?", card="churn")
     assert (ask.intent, ask.names, ask.sides) == (Intent.RECALLED, ("churn",), (("churn", "customers"),))
+
+
+def test_a_metrics_initials_name_it_and_a_team_is_not_taken_for_its_table():
+    known = ["table doses: mg", "table pharmacy_inventory: id", "metric Monthly recurring revenue"]
+    directory = directory_of(known)
+    assert parse("how is MRR doing?", lambda: directory, Conversation()).names == (
+        "Monthly recurring revenue",
+    )
+    ask = parse(
+        "pharmacy is switching mg from text to numeric in doses, what will break",
+        lambda: directory,
+        Conversation(),
+    )
+    assert (ask.intent, ask.names) == (Intent.REACH, ("doses.mg",))
