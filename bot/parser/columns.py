@@ -71,7 +71,14 @@ def without_own_tables(found: Sequence[Mention]) -> list[Mention]:
     """Drops a table that is named beside the bare name of its column, and a second mention of anything."""
     columns = (one.entry.targets for one in found if one.entry.kind is Kind.COLUMN and "." not in one.typed)
     tables = {(Target(targets[0].urn),) for targets in columns if len(targets) == 1}
-    first = {one.typed.casefold(): one for one in reversed(found) if one.entry.targets not in tables}
+    dropped = {one.entry.targets[0].urn for one in found if one.entry.targets in tables}
+    first = {
+        one.typed.casefold(): replace(one, is_weak=False)
+        if {each.urn for each in one.entry.targets} & dropped
+        else one
+        for one in reversed(found)
+        if one.entry.targets not in tables
+    }
     return sorted(first.values(), key=lambda one: one.start)
 
 

@@ -147,4 +147,4 @@ def test_a_metrics_initials_name_it_and_a_team_is_not_taken_for_its_table():
         lambda: directory,
         Conversation(),
     )
-    assert (ask.intent, ask.names) == (Intent.REACH, ("doses.mg",))
+    assert (ask.intent, ask.names) == (Intent.REACH, ("mg",))
