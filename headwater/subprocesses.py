@@ -3,15 +3,14 @@
 import gc
 import math
 import os
-import pickle
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
-from tempfile import TemporaryFile
+from contextlib import closing, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from typing import TypeVar
 
 from analysis.errors import HeadwaterError
@@ -20,59 +19,87 @@ from jobs import deadlines
 
 Result = TypeVar("Result")
 
-_KILLED = -9
+_KILLED, _POLL_SECONDS = -9, 0.05
 
 
 class ProcessFailedError(HeadwaterError):
     """The process died or ran out of time, so the work could not report on itself."""
 
 
-def run_in_subprocess(work: Callable[[], Result], minutes: float, stopping: threading.Event) -> Result | None:
-    """Run `work`, which must pickle, in a child process. Return None if the bot begins to stop.
+class Subprocess:
+    """A child that runs one piece of work after another, and so can keep a large catalog in memory."""
 
-    When the work renews its job's deadline, the child writes a byte to a pipe, and it is renewed here.
-    """
-    deadline = time.monotonic() + 60 * minutes
-    receiving, sending = os.pipe()
-    os.set_blocking(receiving, False)
-    # -P keeps the working folder, which may hold a package called `analysis`, off the import path.
-    command = [sys.executable, "-P", "-m", __name__, str(sending)]
-    with (
-        os.fdopen(receiving, "rb", buffering=0) as renewals,
-        os.fdopen(sending, "wb"),
-        TemporaryFile() as answer,
-        # In a group of its own, it does not get the terminal's Ctrl-C, and is stopped from here instead.
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=answer, process_group=0, pass_fds=[sending]
-        ) as child,
-    ):
+    def __init__(self, stopping: threading.Event) -> None:
+        self._stopping = stopping
+        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+
+    def run(self, work: Callable[[], Result], minutes: float) -> Result | None:
+        """Runs `work`, which must pickle. Returns None if the bot begins to stop.
+
+        When the work renews its job's deadline, the child says so, and it is renewed here. A child that does
+        not finish its work is ended, and the next work gets a new one.
+        """
+        outcome = None
         try:
-            assert child.stdin
-            with child.stdin:
-                pickle.dump(logs.current(), child.stdin)
-                pickle.dump(work, child.stdin)
-            while child.poll() is None:
-                if stopping.wait(0.05):
-                    return None
-                if renewals.read():
-                    deadlines.renew()
-                if time.monotonic() > deadline:
-                    raise ProcessFailedError(
-                        f"It did not finish within {minutes:g} minutes. Give it fewer rows, or more time."
-                    )
+            outcome = self._outcome(work, time.monotonic() + 60 * minutes)
+        except TimeoutError:
+            raise ProcessFailedError(
+                f"It did not finish within {minutes:g} minutes. Give it fewer rows, or more time."
+            ) from None
         finally:
+            if outcome is None:
+                self.close()
+        if outcome and outcome[1]:
+            raise HeadwaterError(outcome[1])
+        return outcome[0] if outcome else None
+
+    def close(self) -> None:
+        if self._running:
+            (child, line), self._running = self._running, None
             child.kill()
-        if child.returncode == _KILLED:
-            raise ProcessFailedError("Its process was killed, most likely for lack of memory.")
-        if child.returncode:
+            child.wait()
+            line.close()
+
+    def _outcome(self, work: Callable[[], Result], deadline: float) -> tuple[Result, str] | None:
+        if self._running and self._running[0].poll() is not None:
+            self.close()
+        child, line = self._running = self._running or _start()
+        try:
+            line.send(work)
+            while not self._stopping.is_set():
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                if line.poll(_POLL_SECONDS):
+                    outcome: tuple[Result, str] | None = line.recv()
+                    if outcome:
+                        return outcome
+                    deadlines.renew()
+        except (EOFError, ConnectionError):
+            if child.wait() == _KILLED:
+                raise ProcessFailedError("Its process was killed, most likely for lack of memory.") from None
             raise ProcessFailedError(
                 f"Its process ended with status {child.returncode}. Headwater’s log may have the cause."
-            )
-        answer.seek(0)
-        outcome: tuple[Result, str] = pickle.load(answer)
-    if outcome[1]:
-        raise HeadwaterError(outcome[1])
-    return outcome[0]
+            ) from None
+        return None
+
+
+def run_in_subprocess(work: Callable[[], Result], minutes: float, stopping: threading.Event) -> Result | None:
+    """Runs `work` in a child that ends with it."""
+    with closing(Subprocess(stopping)) as child:
+        return child.run(work, minutes)
+
+
+def _start() -> tuple[subprocess.Popen[bytes], Connection]:
+    ours, theirs = Pipe()
+    with theirs:
+        # -P keeps the working folder, which may hold a package called `analysis`, off the import path.
+        command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
+        # In a group of its own, it does not get the terminal's Ctrl-C, and is stopped from here instead.
+        child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, process_group=0, pass_fds=[theirs.fileno()]
+        )
+    ours.send(logs.current())
+    return child, ours
 
 
 def tune_for_large_catalogs() -> None:
@@ -86,22 +113,30 @@ def tune_for_large_catalogs() -> None:
 def _serve() -> None:
     if hasattr(os, "nice"):
         os.nice(10)  # Where cores are few, the bot's answers come first.
-    logs.start(pickle.load(sys.stdin.buffer))
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
-    deadlines.current.set(deadlines.Deadline(math.inf, on_renewal=partial(_tell_parent, int(sys.argv[1]))))
-    work = pickle.load(sys.stdin.buffer)
-    with os.fdopen(os.dup(1), "wb") as answer:
-        os.dup2(2, 1)  # What a library prints must not mix with the answer.
+    os.dup2(2, 1)  # What a library prints must not mix with a command's JSON.
+    line, sending = Connection(int(sys.argv[1])), threading.Lock()
+    os.set_inheritable(line.fileno(), False)
+
+    def send(outcome: object = None) -> None:
+        with sending, suppress(ConnectionError):
+            line.send(outcome)
+
+    logs.start(line.recv())
+    end_with_parent()
+    deadlines.current.set(deadlines.Deadline(math.inf, on_renewal=send))
+    while True:
         try:
-            outcome = work(), ""
+            work = line.recv()
+        except EOFError:
+            return
+        try:
+            send((work(), ""))
         except HeadwaterError as error:
-            outcome = None, str(error)
-        pickle.dump(outcome, answer)
+            send((None, str(error)))
 
 
-def _tell_parent(pipe: int) -> None:
-    with suppress(BrokenPipeError):
-        os.write(pipe, b".")
+def end_with_parent() -> None:
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
 
 
 def _end_with(parent: int) -> None:

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Collection
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property, partial
 
@@ -39,7 +40,8 @@ from headwater.language import interpreter
 from headwater.measuring import metric_queries, open_warehouse, sensitive_columns
 from headwater.metrics import Sources
 from headwater.proxy_sources import measure
-from headwater.subprocesses import ProcessFailedError, run_in_subprocess, tune_for_large_catalogs
+from headwater.sql_pool import read_sql
+from headwater.subprocesses import ProcessFailedError, Subprocess, run_in_subprocess, tune_for_large_catalogs
 from jobs import deadlines
 from jobs.backfill import Backfill
 from jobs.check_cards import CardCheck
@@ -93,6 +95,7 @@ class Headwater:
         self.policy = configuration.policy()
         self.stopping = threading.Event()
         self.sweeps_in_subprocess = False  # A process of its own has the wall clock, whatever `clock` is.
+        self.sweeper = Subprocess(self.stopping)
         self._sweeping = deadlines.Turns()
 
     @property
@@ -234,7 +237,7 @@ class Headwater:
         )
         sources = (self.database, self.mirror, reader, self.authorship, self.context_loader)
         where = (self.configuration.scope, self.settings.slack.channel)
-        return Sweep(*sources, *where, self.clock, self.reconciler, has_metrics=bool(self.settings.metrics))
+        return Sweep(*sources, *where, self.clock, self.reconciler, bool(self.settings.metrics), read_sql)
 
     @cached_property
     def events(self) -> EventFollower:
@@ -264,9 +267,12 @@ class Headwater:
             if job == "lineage" and arguments == (None,):
                 # Only this process has the copy in memory from which a damaged part can be written again.
                 repair(self.database, self.mirror, self.settings.slack.channel, self.clock())
-            run_in_subprocess(
-                partial(_run_job, self.configuration, job, *arguments), _LONGEST_MINUTES, self.stopping
-            )
+            work = partial(_run_job, self.configuration, job, *arguments)
+            # A first sweep leaves its process far larger than the catalog.
+            if job == "lineage" and self.mirror.snapshot().generation:
+                self.sweeper.run(work, _LONGEST_MINUTES)
+            else:
+                run_in_subprocess(work, _LONGEST_MINUTES, self.stopping)
         else:
             getattr(self, job).run(*arguments)
 
@@ -352,9 +358,15 @@ class Headwater:
         return Prune(self.database, metrics, kept.readings_days, kept.queue_days, self.clock, self.stopping)
 
 
+_OPEN_IN_CHILD = ExitStack()
+_BOT_OF_CHILD: list[Headwater] = []  # A child serves one bot, and keeps its mirror from one job to the next.
+
+
 def _run_job(configuration: Configuration, job: str, *arguments: object) -> None:
-    tune_for_large_catalogs()
-    with open_database(configuration) as database:
+    if not _BOT_OF_CHILD:
+        tune_for_large_catalogs()
+        database = _OPEN_IN_CHILD.enter_context(open_database(configuration))
         database.shares_write_lock = True
         event.listen(database.engine, "commit", lambda _: deadlines.renew())
-        getattr(Headwater(configuration, database), job).run(*arguments)
+        _BOT_OF_CHILD.append(Headwater(configuration, database))
+    getattr(_BOT_OF_CHILD[0], job).run(*arguments)

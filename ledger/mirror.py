@@ -1,7 +1,7 @@
 """The stored copy of the catalog."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from analysis.catalog.assets import Asset
 from analysis.catalog.catalog import Catalog, ServingRules
+from analysis.catalog.revising import revise
 from analysis.changes.facts import BaselineFacts
 from analysis.errors import HeadwaterError
 from analysis.findings.overview import Health
@@ -20,14 +21,13 @@ from analysis.graph.names import Names
 from analysis.wording import count, listed
 from ledger import checkpoints, mirror_rows
 from ledger.codec import encode, storable
-from ledger.database import Database, conflict_aware_insert, replace_rows
+from ledger.database import Database, replace_rows
 from ledger.features.health import coverage as table_coverage
-from ledger.mirror_parts import BUCKETS, PART_BYTES, bucket_of, pack_assets, pack_graph
+from ledger.mirror_parts import BUCKETS, PART_BYTES, bucket_of, hand_on, members, pack_assets, pack_graph
 from ledger.mirror_rows import PARTS_AT_ONCE, SPARE_MANIFEST, MirrorManifest, batches, part_id, with_checksum
-from ledger.mirror_rows import stored_readings as stored_readings
-from ledger.tables import mirror, mirror_parts, outages, sql_readings, unsettled
+from ledger.readings import StoredReadings
+from ledger.tables import mirror, mirror_parts, outages, unsettled
 
-_READINGS_AT_ONCE = 500
 _COVERAGE, _SCOPE = "coverage", "scope"
 DAMAGED = (
     "Headwater’s mirror of DataHub is damaged, so assets and lineage may be missing from it. "
@@ -106,7 +106,7 @@ class Mirror:
             held = replace(self._loaded, swept_at=row.swept_at, error=row.error)
         return self._verified(held) if verify else held
 
-    def stage(self, before: Snapshot, after: Graph, touched: Iterable[str]) -> MirrorManifest:
+    def stage(self, before: Snapshot, after: Graph, touched: Collection[str]) -> MirrorManifest:
         """Writes the next generation's parts unseen, a few at a time so that clicks get their turn.
 
         Besides the parts that hold `touched`, it writes those that are damaged or have no checksum.
@@ -114,51 +114,32 @@ class Mirror:
         if before.manifest.without_checksum:  # An asset whose URN was repaired moves to another bucket.
             touched = [*touched, *after.catalog.assets]
         stale = {*map(bucket_of, touched), *before.damage.buckets, *before.manifest.without_checksum}
-        buckets: dict[int, list[Asset]] = {bucket: [] for bucket in stale}
-        for urn, asset in after.catalog.assets.items():
-            if (members := buckets.get(bucket_of(urn))) is not None:
-                members.append(asset)
-        generation = before.generation + 1
+        hand_on(before.catalog, after.catalog, touched)
+        assets, generation = after.catalog.assets, before.generation + 1
+        parts = ([assets[urn] for urn in sorted(members(after.catalog, bucket))] for bucket in stale)
         self._drop_staged(before.generation)
-        ids = self._write(generation, map(pack_assets, buckets.values()))
-        graph = self._write(generation, pack_graph(after))
-        with self._database.read() as connection:
-            stored = set(connection.scalars(select(sql_readings.c.key)))
-        parsed = after.catalog.sql_readings.keys() & after.index.readings
-        for keys in batches(sorted(parsed - stored), _READINGS_AT_ONCE):
-            rows = [{"key": key, "body": with_checksum(after.catalog.sql_readings[key])} for key in keys]
-            with self._database.write() as connection:
-                connection.execute(
-                    conflict_aware_insert(connection, sql_readings).on_conflict_do_nothing(), rows
-                )
+        ids = self._write(generation, map(pack_assets, parts))
+        is_stored = (
+            after.index is before.graph.index and after.catalog.layout[2:] == before.catalog.layout[2:]
+        )
+        is_stored = is_stored and not (before.damage or before.manifest.is_outdated)
+        graph = before.manifest.graph if is_stored else self._write(generation, pack_graph(after))
         return MirrorManifest(
-            before.manifest.assets | dict(zip(buckets, ids, strict=True)), tuple(graph), INDEX_VERSION
+            before.manifest.assets | dict(zip(stale, ids, strict=True)), tuple(graph), INDEX_VERSION
         )
 
-    def adopt(self, generation: int, manifest: MirrorManifest, graph: Graph) -> None:
-        """Keeps the graph and deletes what is no longer needed, once `advance` is committed."""
+    def adopt(self, generation: int, manifest: MirrorManifest, names: Names) -> None:
+        """Keeps the graph and deletes the parts that are no longer needed, once `advance` is committed."""
+        names.graph.catalog.sql_readings = StoredReadings(self._database)  # Those just used can leave memory.
         with self._lock:
-            self._loaded = Snapshot(generation, None, None, Names(graph), manifest)
+            self._loaded = Snapshot(generation, None, None, names, manifest)
         with self._database.read() as connection:
             older = set(
                 connection.scalars(select(mirror_parts.c.id).where(mirror_parts.c.generation <= generation))
             )
-            unread = set(connection.scalars(select(sql_readings.c.key))) - set(graph.index.readings)
-        for key, unused, at_once in (
-            (mirror_parts.c.id, older - {*manifest.assets.values(), *manifest.graph}, PARTS_AT_ONCE),
-            (sql_readings.c.key, unread, _READINGS_AT_ONCE),
-        ):
-            for batch in batches(sorted(unused), at_once):
-                with self._database.write() as connection:
-                    connection.execute(delete(key.table).where(key.in_(batch)))
-
-    def mend_readings(self) -> int:
-        """Deletes the SQL readings that no checksum vouches for, and says how many of them were damaged."""
-        unverified = self._database.query(mirror_rows.unverified_readings)
-        for keys in batches(sorted(unverified), _READINGS_AT_ONCE):
+        for batch in batches(sorted(older - {*manifest.assets.values(), *manifest.graph}), PARTS_AT_ONCE):
             with self._database.write() as connection:
-                connection.execute(delete(sql_readings).where(sql_readings.c.key.in_(keys)))
-        return sum(unverified.values())
+                connection.execute(delete(mirror_parts).where(mirror_parts.c.id.in_(batch)))
 
     def _verified(self, held: Snapshot) -> Snapshot:
         """Checks the stored rows, outside the lock, since questions can be answered from memory meanwhile."""
@@ -194,26 +175,35 @@ class Mirror:
         manifest, is_intact = mirror_rows.read_manifest(connection, generation)
         lost = set[int]() if manifest else set(range(BUCKETS))
         manifest = manifest or MirrorManifest()
-        same, assets = self._unchanged_in(manifest)
-        self._loaded = None  # Its graph can go before the next one comes.
-        wanted = {bucket: part for bucket, part in manifest.assets.items() if bucket not in same}
-        for bucket, stored in mirror_rows.read_assets(connection, wanted):
-            if stored is None:
+        held, self._loaded = self._loaded, None
+        stored = held.manifest.assets if held else {}
+        same = {bucket for bucket, _ in manifest.assets.items() & stored.items()} - (
+            held.damage.lost if held else set()
+        )
+        changed: dict[str, Asset] = {}
+        for bucket, assets in mirror_rows.read_assets(
+            connection, {b: part for b, part in manifest.assets.items() if b not in same}
+        ):
+            if assets is None:
                 lost.add(bucket)
-            assets += stored or ()
+            changed.update((asset.urn, asset) for asset in assets or ())
         is_usable = manifest.graph_version == INDEX_VERSION and not lost
-        built = mirror_rows.read_graph(connection, manifest, assets, self._serving) if is_usable else None
-        graph = built or Graph(Catalog(assets, self._serving, stored_readings(connection)))
+        is_same = held and is_usable and not held.damage and held.manifest.graph == manifest.graph
+        before = held.catalog if held else Catalog([], self._serving)
+        gone = {urn for bucket in stored.keys() - same for urn in members(before, bucket)} - changed.keys()
+        readings = StoredReadings(self._database)
+        if held and is_same:
+            catalog = revise(before, changed, gone, readings, before.layout).catalog
+            differing = [*gone, *(urn for urn, asset in changed.items() if asset != before.assets.get(urn))]
+            names, built = held.names.of(held.graph.for_same_links(catalog, differing)), True
+        else:
+            held = None  # Its graph can go before the next one comes.
+            parts = mirror_rows.read_graph(connection, manifest) if is_usable else None
+            catalog = revise(before, changed, gone, readings, parts and parts[0]).catalog
+            names, built = Names(Graph(catalog, parts and parts[1])), bool(parts)
+        hand_on(before, catalog, [*changed, *gone])
         damage = Damage(frozenset(lost), frozenset(lost), is_usable and not built, not is_intact)
-        return Snapshot(generation, None, None, Names(graph), manifest, damage)
-
-    def _unchanged_in(self, manifest: MirrorManifest) -> tuple[set[int], list[Asset]]:
-        """The buckets that are in memory just as the manifest has them, and their assets."""
-        if (held := self._loaded) is None:
-            return set(), []
-        same = {bucket for bucket, _ in manifest.assets.items() & held.manifest.assets.items()}
-        same -= held.damage.lost
-        return same, [asset for urn, asset in held.catalog.assets.items() if bucket_of(urn) in same]
+        return Snapshot(generation, None, None, names, manifest, damage)
 
 
 def stored_damage(connection: Connection) -> str:

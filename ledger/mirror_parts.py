@@ -4,18 +4,21 @@ A part of the catalog is MessagePack: JSON of its assets' fields, and each asset
 edges. The graph is a JSON head followed by little-endian arrays. It is a cache, which the assets can rebuild.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from sys import intern
 from typing import Any
+from weakref import WeakKeyDictionary
 from zlib import crc32
 
 import msgspec
 import numpy as np
 
 from analysis.catalog.assets import Asset, Edge, Sql
-from analysis.catalog.catalog import NodeLayout
+from analysis.catalog.catalog import Catalog
+from analysis.catalog.layout import NodeLayout
 from analysis.catalog.links import Adjacency
 from analysis.catalog.packed import PackedColumnEdges, PackedColumns, loads
 from analysis.catalog.run_history import Loader, RunHistory
@@ -57,6 +60,32 @@ def bucket_of(urn: str) -> int:
     return crc32(urn.encode(errors="replace")) % BUCKETS
 
 
+_MEMBERS: WeakKeyDictionary[Catalog, dict[int, frozenset[str]]] = WeakKeyDictionary()
+
+
+def members(catalog: Catalog, bucket: int) -> frozenset[str]:
+    """Returns the URNs of a bucket. The first call goes through the catalog, unless `hand_on` has."""
+    if catalog not in _MEMBERS:
+        found = defaultdict(list)
+        for urn in catalog.assets:
+            found[bucket_of(urn)].append(urn)
+        _MEMBERS[catalog] = {number: frozenset(own) for number, own in found.items()}
+    return _MEMBERS[catalog].get(bucket, frozenset())
+
+
+def hand_on(before: Catalog, after: Catalog, touched: Iterable[str]) -> None:
+    """Gives a catalog the buckets of an earlier one, from which only the touched assets can differ."""
+    changed = defaultdict(set)
+    for urn in touched:
+        changed[bucket_of(urn)].add(urn)
+    revised = {
+        bucket: members(before, bucket) - own | {urn for urn in own if urn in after.assets}
+        for bucket, own in changed.items()
+    }
+    if before in _MEMBERS:
+        _MEMBERS[after] = _MEMBERS[before] | revised
+
+
 def pack_assets(assets: Sequence[Asset]) -> bytes:
     rows = []
     for asset in assets:
@@ -84,7 +113,9 @@ def pack_graph(graph: Graph) -> Iterator[bytes]:
     arrays = [array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays]
     shapes = [(array.dtype.str, len(array)) for array in arrays]
     paths = index.deciding.paths
-    yield msgspec.json.encode([graph.nodes, index.names, index.unreadable, index.readings, paths, shapes])
+    layout = graph.catalog.layout
+    texts = [graph.nodes, index.names, index.unreadable, index.readings, paths]
+    yield msgspec.json.encode([*texts, layout.templates, layout.third_parties, shapes])
     for array in arrays:
         whole = array.view(np.uint8)
         yield from (whole[start : start + PART_BYTES].tobytes() for start in range(0, len(whole), PART_BYTES))
@@ -92,7 +123,7 @@ def pack_graph(graph: Graph) -> Iterator[bytes]:
 
 def unpack_graph(parts: Iterable[bytes]) -> tuple[NodeLayout, Index]:
     parts = iter(parts)
-    nodes, names, unreadable, readings, paths, shapes = loads(next(parts))
+    nodes, names, unreadable, readings, paths, templates, third_parties, shapes = loads(next(parts))
     arrays = [np.empty(length, dtype=kind) for kind, length in shapes]
     for array in arrays:
         whole = array.view(np.uint8)
@@ -106,4 +137,4 @@ def unpack_graph(parts: Iterable[bytes]) -> tuple[NodeLayout, Index]:
         *(opaque, commented_out, recorded, unreadable, readings),
         deciding=deciding,
     )
-    return NodeLayout(list(map(intern, nodes)), flows), index
+    return NodeLayout(list(map(intern, nodes)), flows, templates, third_parties), index

@@ -14,10 +14,10 @@ from uuid import uuid4
 from sqlalchemy import Column, ColumnElement, Connection, LargeBinary, cast, func, select
 
 from analysis.catalog.assets import Asset
-from analysis.catalog.catalog import Catalog, ServingRules, SqlReadings
+from analysis.catalog.catalog import SqlReadings
+from analysis.catalog.layout import NodeLayout
 from analysis.catalog.packed import PackedColumnEdges, loads
-from analysis.graph import Graph
-from analysis.graph.index import INDEX_VERSION
+from analysis.graph.index import INDEX_VERSION, Index
 from analysis.sql.results import Lineage
 from ledger.codec import decode, encode
 from ledger.mirror_parts import bucket_of, unpack_assets, unpack_graph
@@ -106,13 +106,10 @@ def assets_in(body: bytes | None, unverified_bucket: int | None = None) -> list[
     return assets
 
 
-def read_graph(
-    connection: Connection, manifest: MirrorManifest, assets: Sequence[Asset], serving: ServingRules
-) -> Graph | None:
-    """The stored graph of these assets. None if one of its parts is damaged."""
+def read_graph(connection: Connection, manifest: MirrorManifest) -> tuple[NodeLayout, Index] | None:
+    """The stored graph. None if one of its parts is damaged."""
     try:
-        layout, index = unpack_graph(map(_required, read_parts(connection, manifest.graph)))
-        return Graph(Catalog(assets, serving, layout=layout), index)
+        return unpack_graph(map(_required, read_parts(connection, manifest.graph)))
     except _UNDECODABLE:
         return None
 
@@ -127,9 +124,9 @@ def damaged_parts(connection: Connection, manifest: MirrorManifest) -> tuple[set
     return buckets, not all(read_parts(connection, manifest.graph))
 
 
-def stored_readings(connection: Connection) -> SqlReadings:
-    """What each SQL text was found to mean. A damaged row is left out, so its text is parsed again."""
-    readings = ((key, _reading(body)) for key, body in _reading_rows(connection))
+def stored_readings(connection: Connection, key: str) -> SqlReadings:
+    """What that SQL text was found to mean. A damaged row is left out, so its text is parsed again."""
+    readings = ((key, _reading(body)) for _, body in _reading_rows(connection, sql_readings.c.key == key))
     return {key: reading for key, reading in readings if reading is not None}
 
 
@@ -142,8 +139,10 @@ def batches(keys: Sequence[str], size: int) -> Iterator[Sequence[str]]:
     return (keys[start : start + size] for start in range(0, len(keys), size))
 
 
-def _reading_rows(connection: Connection) -> Iterator[tuple[str, bytes]]:
-    yield from connection.execute(select(sql_readings.c.key, _bytes(connection, sql_readings.c.body)))
+def _reading_rows(connection: Connection, *where: ColumnElement[bool]) -> Iterator[tuple[str, bytes]]:
+    yield from connection.execute(
+        select(sql_readings.c.key, _bytes(connection, sql_readings.c.body)).where(*where)
+    )
 
 
 def _reading(body: bytes) -> Lineage | str | None:

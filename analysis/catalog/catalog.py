@@ -6,18 +6,16 @@ A *node* is an asset that data flows through, known by its first twin's URN.
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
 from typing import NamedTuple
 
-import numpy as np
-
 from analysis.catalog import urns
-from analysis.catalog.assets import DESCRIPTIVE, Asset, AssetType, Column, Edge, Ref, Sql
+from analysis.catalog.assets import Asset, AssetType, Column, Edge, Ref, Sql
+from analysis.catalog.layout import NodeLayout, lay_out
 from analysis.catalog.links import Adjacency
-from analysis.catalog.packed import PackedColumnEdges, PackedColumns
+from analysis.catalog.packed import PackedColumns
 from analysis.catalog.recent import Recent
 from analysis.catalog.twins import MLFLOW_INPUT_PREFIX, find_twins, same_table
 from analysis.sql.results import Lineage, UniqueKeys
@@ -35,28 +33,33 @@ class ServingRules:
     aliases: tuple[str, ...] = ("champion",)
 
 
-class NodeLayout(NamedTuple):
-    nodes: list[str]  # In order. A node's number is its place here.
-    flows: Adjacency
+class Standing(NamedTuple):
+    """What the assets say of each other."""
+
+    twins: dict[str, tuple[str, ...]]
+    removed: frozenset[str]
 
 
 class Catalog:
     def __init__(
         self,
-        assets: Iterable[Asset],
+        assets: Iterable[Asset] | dict[str, Asset],
         serving: ServingRules | None = None,
         sql_readings: SqlReadings | None = None,
         layout: NodeLayout | None = None,
+        standing: Standing | None = None,
     ) -> None:
-        """Index the assets. Pass `layout` only if it was computed for exactly these assets."""
+        """Index the assets. Pass `layout` and `standing` only if they are of exactly these assets."""
         if layout:
-            self._layout = layout
+            self.layout = layout
         self.sql_readings = {} if sql_readings is None else sql_readings
         self.unique_keys: dict[str, UniqueKeys] = {}  # What each table's SQL proves, once it has been read.
-        self.assets = {asset.urn: asset for asset in assets}
+        self.assets = assets if isinstance(assets, dict) else {asset.urn: asset for asset in assets}
         self.serving_rules = serving or ServingRules()
-        self._twins = find_twins(self.assets)
-        self._removed = frozenset(asset.urn for asset in self.assets.values() if asset.removed)
+        self.standing = standing or Standing(
+            find_twins(self.assets), frozenset(asset.urn for asset in self.assets.values() if asset.removed)
+        )
+        self._twins, self._removed = self.standing
         # Each of a wide table's changes asks about the same few tables.
         self._columns_by_name = Recent[dict[str, list[tuple[str, Column]]]]()
         self._labels = Recent[dict[str, set[str]]]()
@@ -64,6 +67,28 @@ class Catalog:
     def with_assets(self, assets: Iterable[Asset]) -> "Catalog":
         """Build a catalog of other assets that shares this one's SQL readings, so none is parsed twice."""
         return Catalog(assets, self.serving_rules, self.sql_readings)
+
+    def inherit(self, before: "Catalog", layout: NodeLayout, touched: Collection[str]) -> None:
+        """Takes over what an earlier catalog has worked out, as far as the touched assets leave it true."""
+        self.layout, self.unique_keys = layout, dict(before.unique_keys)
+        sides = [asset for urn in touched for one in (before, self) if (asset := one.assets.get(urn))]
+        is_true = {
+            **dict.fromkeys(("numbers", "backflows"), layout.flows is before.flows),
+            "_tagged_fields": not any(map(urns.split_field, touched)),
+            "recorded_keys": self._twins is before._twins and not any(asset.keys for asset in sides),
+        }
+        vars(self).update(
+            {name: vars(before)[name] for name in is_true.keys() & vars(before) if is_true[name]}
+        )
+        self.query_readers = readers = before.query_readers
+        if queries := {query for asset in sides for query in asset.queries}:
+            self.query_readers = readers | {
+                query: readers.get(query, frozenset()).difference(touched) for query in queries
+            }
+            for asset in filter(None, map(self.assets.get, touched)):
+                self.query_readers.update(
+                    {query: self.query_readers[query] | {asset.urn} for query in asset.queries}
+                )
 
     def node(self, urn: str) -> str:
         return twins[0] if (twins := self._twins.get(urn)) else urn
@@ -183,7 +208,7 @@ class Catalog:
 
     @cached_property
     def nodes(self) -> list[str]:
-        return self._layout.nodes
+        return self.layout.nodes
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -191,7 +216,7 @@ class Catalog:
 
     @cached_property
     def flows(self) -> Adjacency:
-        return self._layout.flows
+        return self.layout.flows
 
     @cached_property
     def backflows(self) -> Adjacency:
@@ -246,53 +271,30 @@ class Catalog:
         return [node for node in nodes if urns.entity_type(node) == of_type] if of_type else nodes
 
     @cached_property
-    def _layout(self) -> NodeLayout:
-        pairs: set[tuple[str, str]] = set()
-        described = set()
-        for asset in self.live():
-            kind = urns.entity_type(asset.urn)
-            if asset.urn not in self._repeat_runs:
-                pairs.update(asset.edges)
-                described.update([] if kind in DESCRIPTIVE else [self.node(asset.urn)])
-            ends, sources, targets, _, _ = PackedColumnEdges.of(asset.column_edges).parts()
-            for source, target in ((ends[a], ends[b]) for a, b in set(zip(sources, targets, strict=True))):
-                if not (source in self._removed or target in self._removed):
-                    # A job carries out the column edges that it holds.
-                    stops = (source, asset.urn, target) if kind == AssetType.JOB else (source, target)
-                    pairs.update(pairwise(stops))
-        live = [pair for pair in pairs if self._removed.isdisjoint(pair)] if self._removed else pairs
-        merged = [(self.node(a), self.node(b)) for a, b in live] if self._twins else live
-        flows = [pair for pair in merged if pair[0] != pair[1]]
-        nodes = sorted(described.union(*flows))
-        numbers = {node: number for number, node in enumerate(nodes)}
-        numbered = np.fromiter(map(numbers.__getitem__, chain.from_iterable(flows)), dtype=np.int32)
-        return NodeLayout(nodes, Adjacency.of(len(nodes), numbered[::2], numbered[1::2]))
+    def layout(self) -> NodeLayout:
+        return lay_out(self)
+
+    @cached_property
+    def query_readers(self) -> dict[str, frozenset[str]]:
+        """Map each query to the assets that it is recorded as writing."""
+        found = defaultdict(set)
+        for asset in self.assets.values():
+            for query in asset.queries:
+                found[query].add(asset.urn)
+        return {query: frozenset(readers) for query, readers in found.items()}
+
+    @cached_property
+    def recorded_keys(self) -> dict[str, list[tuple[str, ...]]]:
+        """Map each table to its schema's primary key, and the keys that assertions on it test."""
+        keys: dict[str, list[tuple[str, ...]]] = {}
+        for asset in (asset for asset in self.live() if asset.keys):
+            keys.setdefault(self.node(asset.subject or asset.urn), []).extend(asset.keys)
+        return keys
 
     @cached_property
     def _tagged_fields(self) -> frozenset[str]:
         """Return the tables that have a column whose labels are on an entity of its own."""
         return frozenset(field[0] for urn in self.assets if (field := urns.split_field(urn)))
-
-    @cached_property
-    def _repeat_runs(self) -> frozenset[str]:
-        """Executions of a job or dbt model, which only repeat its lineage without the columns.
-
-        A run that trains or uses a model is kept, as is one whose job records no lineage of its own.
-        """
-        if not any(asset.template for asset in self.assets.values()):
-            return frozenset()
-        near_models: set[str] = set()
-        with_lineage: set[str] = set()
-        for asset in self.live():
-            for edge in asset.edges:
-                types = [urns.entity_type(end) for end in edge]
-                if AssetType.MODEL in types or AssetType.MODEL_GROUP in types:
-                    near_models.update(edge)
-                elif AssetType.RUN not in types:
-                    with_lineage.update(edge)
-        return frozenset(
-            run.urn for run in self.live() if run.template in with_lineage and run.urn not in near_models
-        )
 
 
 def spellings(catalog: Catalog, label: str) -> set[str]:

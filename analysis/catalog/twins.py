@@ -1,6 +1,6 @@
 """Finds the datasets that are one table: its dbt node and its warehouse table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, AssetType
@@ -12,7 +12,7 @@ ON_DBT = "urn:li:dataset:(urn:li:dataPlatform:dbt,"
 def find_twins(assets: Mapping[str, Asset]) -> dict[str, tuple[str, ...]]:
     """Map each twin to all the URNs of its table, the dbt one first."""
     tables: dict[str, frozenset[str]] = {}
-    for pair in _pairs(assets):
+    for pair in twin_pairs(assets.values()):
         if not any(urn in assets and assets[urn].removed for urn in pair):
             merged = frozenset(pair).union(*(tables.get(urn, ()) for urn in pair))
             tables.update(dict.fromkeys(merged, merged))
@@ -27,8 +27,8 @@ def is_mlflow_input(urn: str) -> bool:
     return urn.startswith(MLFLOW_INPUT_PREFIX)
 
 
-def _pairs(assets: Mapping[str, Asset]) -> Iterator[tuple[str, str]]:
-    for asset in assets.values():
+def twin_pairs(assets: Iterable[Asset]) -> Iterator[tuple[str, str]]:
+    for asset in assets:
         if urns.entity_type(asset.urn) == AssetType.DATASET:
             yield from ((asset.urn, sibling) for sibling in asset.siblings)
             # DataHub writes `siblings` late, and a metadata file usually has none.

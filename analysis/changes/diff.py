@@ -77,7 +77,7 @@ def _with_dependants(before: Catalog, after: Catalog, touched: set[str]) -> set[
     """Adds the assets whose edges, SQL, tags or inputs are stored on one of the touched entities."""
     held = (asset for catalog in (before, after) for urn in touched if (asset := catalog.assets.get(urn)))
     targets = {edge.target for asset in held for edge in asset.edges}
-    readers = {urn for urn, asset in after.assets.items() if not touched.isdisjoint(asset.queries)}
+    readers = {reader for urn in touched for reader in after.query_readers.get(urn, ())}
     parents = {field[0] for urn in touched if (field := urns.split_field(urn))}
     dependants = touched | targets | readers | parents
     if any(is_mlflow_input(urn) or urns.entity_type(urn) == AssetType.DEPLOYMENT for urn in touched):

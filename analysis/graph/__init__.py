@@ -1,6 +1,7 @@
 """The lineage graph over columns and assets. `index` describes its points, and `walks` goes through them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import compress
 
@@ -19,6 +20,13 @@ from analysis.graph.walks import DirectedLinks, Walk, walk
 
 __all__ = ["INDIRECT", "VALUE", "Graph", "Link", "Walk"]
 
+_OF_MODELS = ("cut_off", "unplaced_models", "unlisted_features", "serving", "inputs", "nested_inputs")
+
+
+def _leaves_models_alone(urn: str) -> bool:
+    """Whether no change to the asset, short of its links, can alter what serves or what a model reads."""
+    return urns.entity_type(urn) in (AssetType.DATASET, AssetType.QUERY, AssetType.RUN)
+
 
 class Graph:
     def __init__(self, catalog: Catalog, index: Index | None = None) -> None:
@@ -30,6 +38,15 @@ class Graph:
         self._points_by_name = Recent[dict[str, dict[str, int]]]()
         numbers = np.arange(len(self.nodes), dtype=np.int32)
         self.owner = np.concatenate([numbers.repeat(2), numbers.repeat(np.diff(self.index.first_column))])
+
+    def for_same_links(self, catalog: Catalog, touched: Iterable[str]) -> "Graph":
+        """Return the graph of a later catalog with this index, keeping what is known and still true."""
+        graph = copy(self)
+        graph.catalog, graph._points_by_name = catalog, Recent()
+        if not all(map(_leaves_models_alone, touched)):
+            for name in _OF_MODELS:
+                vars(graph).pop(name, None)
+        return graph
 
     def __contains__(self, urn: str) -> bool:
         return self.catalog.node(urn) in self.catalog.numbers

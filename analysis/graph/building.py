@@ -2,27 +2,31 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, count, pairwise
 
 import numpy as np
 
 from analysis.catalog import urns
-from analysis.catalog.assets import AssetType, ColumnEdge, Edge
+from analysis.catalog.assets import Asset, AssetType, ColumnEdge, Edge
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.links import Adjacency, IntArray, spans
 from analysis.catalog.packed import PackedColumnEdges, PackedColumns
 from analysis.graph.deciding import deciding_links
 from analysis.graph.derived import Derivation, derive
-from analysis.graph.index import ALL_COLUMNS, Index, Link, pair
+from analysis.graph.index import ALL_COLUMNS, DecidingLinks, Index, Link, pair
+
+# Gives the columns of a node if they are known already, and otherwise None.
+SettledColumns = Callable[[str], list[str] | None]
 
 
 class _Edges:
     """Column edges by the numbers of their nodes and names. The names 0 and 1 mean *some* and *all*."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
+    def __init__(self, catalog: Catalog, numbers: Mapping[str, int]) -> None:
+        self.catalog, self.numbers = catalog, numbers
         self.names: dict[str, int] = defaultdict(count().__next__)
         self.names[""], self.names[ALL_COLUMNS]
         self.sources, self.targets, self.read, self.made = (array("i") for _ in range(4))
@@ -30,9 +34,9 @@ class _Edges:
         self.recorded: set[Edge] = set()
         self.fed: set[str] = set()
 
-    def add_recorded(self) -> None:
+    def add_recorded(self, holders: Iterable[Asset]) -> None:
         catalog, name = self.catalog, self.names.__getitem__
-        for asset in catalog.live():
+        for asset in holders:
             if not asset.column_edges:
                 continue
             ends, sources, targets, read, made = PackedColumnEdges.of(asset.column_edges).parts()
@@ -46,7 +50,7 @@ class _Edges:
             ):
                 self._add_each(job, asset.column_edges)
                 continue
-            number = [catalog.numbers[node] for node in nodes].__getitem__
+            number = [self.numbers[node] for node in nodes].__getitem__
             self.sources.extend(map(number, sources))
             self.targets.extend(map(number, targets))
             self.read.extend(map(name, read))
@@ -71,7 +75,7 @@ class _Edges:
                 self.fed.update({node(edge.target)} - {node(edge.source)})
 
     def _connect(self, job: str, edge: ColumnEdge, link: Link) -> list[Edge]:
-        node, number = self.catalog.node, self.catalog.numbers
+        node, number = self.catalog.node, self.numbers
         stops = [(node(edge.source), edge.source_column), (node(edge.target), edge.target_column)]
         if job:
             stops.insert(1, (job, f"{stops[1][0]} {edge.target_column}"))
@@ -90,18 +94,16 @@ class _Edges:
 class _Points:
     """Gives a point to each column that a schema or an edge names."""
 
-    def __init__(self, edges: _Edges) -> None:
+    def __init__(self, edges: _Edges, settled: SettledColumns) -> None:
         catalog, counts, declared = edges.catalog, array("i"), array("i")
-        for node in catalog.nodes:
-            members = catalog.members(node)
-            names = PackedColumns.of(members[0].columns).names if len(members) == 1 else []
-            if len(members) > 1 or len(set(names)) < len(names):
-                names = [column.name for column in catalog.columns(node)]
+        for node in edges.numbers:
+            names = settled(node)
+            names = _declared(catalog, node) if names is None else names
             counts.append(len(names))
             declared.extend(map(edges.names.__getitem__, names))
         folded: dict[str, int] = defaultdict(count().__next__)
         self._fold = np.array([folded[name.casefold()] for name in edges.names], dtype=np.int32)
-        self._size = len(catalog.nodes)
+        self._size = len(edges.numbers)
         self.owner = np.repeat(np.arange(self._size, dtype=np.int32), np.asarray(counts, dtype=np.int32))
         self.name_of = np.asarray(declared, dtype=np.int32)
         self._sort()
@@ -166,13 +168,58 @@ class _Points:
             self._sort()
 
 
+def _declared(catalog: Catalog, node: str) -> list[str]:
+    members = catalog.members(node)
+    names = PackedColumns.of(members[0].columns).names if len(members) == 1 else []
+    if len(members) > 1 or len(set(names)) < len(names):
+        return [column.name for column in catalog.columns(node)]
+    return names
+
+
+@dataclass(frozen=True)
+class Linked:
+    """The links into some nodes, in an index of only the nodes that they join, and without `deciding`."""
+
+    nodes: list[str]
+    index: Index
+    implied: IntArray  # The links from a struct that only a link from one field implies, as pairs.
+    read: IntArray  # The points that an edge names as its source.
+
+
 def build(catalog: Catalog) -> Index:
-    derivation, edges = derive(catalog), _Edges(catalog)
-    edges.add_recorded()
+    derivation = derive(catalog)
+    whole = link(catalog, derivation, catalog.live(), catalog.nodes, lambda _: None)
+    return replace(whole.index, deciding=deciding_links(catalog, derivation, whole.index, whole.implied))
+
+
+def link(
+    catalog: Catalog,
+    derivation: Derivation,
+    holders: Iterable[Asset],
+    nodes: list[str],
+    settled: SettledColumns,
+) -> Linked:
+    """Links these nodes by the holders' column edges and the derived ones. Others are numbered as met."""
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    for node in nodes:
+        numbers[node]
+    edges = _Edges(catalog, numbers)
+    edges.add_recorded(holders)
     recorded_count = len(edges.kinds)
     edges.add_derived(derivation)
-    points, numbers = _Points(edges), catalog.numbers
-    size = 2 * len(catalog.nodes) + len(points.owner)
+    commented_out = derivation.commented_out - edges.recorded
+    covered = edges.recorded | derivation.complete | commented_out
+    bare = _hops_without_columns(catalog, nodes, covered)
+    hops = np.array(
+        [(numbers[source], numbers[target], kind) for (source, target), kind in bare], dtype=np.int32
+    )
+    # Where only recorded lineage tells of a hop, nothing says which fields or rows the reader depends on.
+    unexplained, unread = (
+        _numbered(numbers, edges.recorded - derivation.complete),
+        _numbered(numbers, commented_out),
+    )
+    points = _Points(edges, settled)
+    size = 2 * len(numbers) + len(points.owner)
     source_nodes, target_nodes, read, made = (
         np.asarray(ids, dtype=np.int32) for ids in (edges.sources, edges.targets, edges.read, edges.made)
     )
@@ -181,13 +228,8 @@ def build(catalog: Catalog) -> Index:
     sources, places = sources[chosen], places[chosen]
     kinds, inside = np.asarray(edges.kinds, dtype=np.uint16)[places], (source_nodes == target_nodes)[places]
     within = Adjacency.of(size, sources[inside], targets[inside], kinds[inside]) if inside.any() else None
-    commented_out = derivation.commented_out - edges.recorded
-    covered = edges.recorded | derivation.complete | commented_out
-    hops = np.array([*_hops_without_columns(catalog, covered)], dtype=np.int32)
     hop_sources, hop_targets, hop_kinds = hops.reshape(-1, 3).T
     is_opaque = hop_kinds == Link.TABLE
-    # Where only recorded lineage tells of a hop, nothing says which fields or rows the reader depends on.
-    unexplained = _numbered(catalog, edges.recorded - derivation.complete)
     links = [
         (sources[~inside], targets[~inside], kinds[~inside]),
         (2 * hop_sources, 2 * hop_targets + is_opaque, hop_kinds.astype(np.uint16)),
@@ -200,26 +242,21 @@ def build(catalog: Catalog) -> Index:
         links += _through_structs(size, *nesting, sources[is_vague], targets[is_vague])
         implied = np.setdiff1d(pair(*links[-2][:2]), pair(sources, targets))
     across = Adjacency.of(size, *map(np.concatenate, zip(*links, strict=True)))
-    names, first = list(edges.names), points.first_column
-
-    def columns_of(node: str) -> Iterable[tuple[str, int]]:
-        start, stop = first[numbers[node] : numbers[node] + 2].tolist()
-        spellings = map(names.__getitem__, points.name_of[start:stop].tolist())
-        return zip(spellings, count(2 * len(catalog.nodes) + start))
-
-    return Index(
-        *(names, points.name_of, first, across, within),
-        commented_out=np.sort(pair(*_numbered(catalog, commented_out))),
+    none = np.zeros(0, dtype=np.int32)
+    index = Index(
+        *(list(edges.names), points.name_of, points.first_column, across, within),
+        commented_out=np.sort(pair(*unread)),
         opaque=np.sort(pair(hop_sources[is_opaque], hop_targets[is_opaque])),
         recorded=np.array(sorted(numbers[node] for node in edges.fed), dtype=np.int32),
         unreadable=derivation.unreadable,
         readings=sorted(derivation.keys),
-        deciding=deciding_links(catalog, derivation, size, columns_of, implied),
+        deciding=DecidingLinks(none, none, [], none, none),
     )
+    return Linked(list(numbers), index, implied, sources)
 
 
-def _numbered(catalog: Catalog, hops: Iterable[Edge]) -> tuple[IntArray, IntArray]:
-    ends = np.fromiter((catalog.numbers[node] for hop in hops if hop[0] != hop[1] for node in hop), np.int32)
+def _numbered(numbers: Mapping[str, int], hops: Iterable[Edge]) -> tuple[IntArray, IntArray]:
+    ends = np.fromiter((numbers[node] for hop in hops if hop[0] != hop[1] for node in hop), np.int32)
     return ends[::2], ends[1::2]
 
 
@@ -237,17 +274,18 @@ def _through_structs(
         yield related.targets[chosen], targets[places], _kinds(chosen, link)
 
 
-def _hops_without_columns(catalog: Catalog, covered: set[Edge]) -> Iterable[tuple[int, int, int]]:
+def _hops_without_columns(
+    catalog: Catalog, nodes: list[str], covered: set[Edge]
+) -> Iterable[tuple[Edge, Link]]:
     """Yield the edges without column lineage. Only one into the dashboard that holds it is certain."""
-    computed = {catalog.node(asset.urn) for asset in catalog.live() if asset.has_computed_fields}
-    for edge in catalog.edges():
-        if edge in covered and edge.target not in computed:
+    for edge in (Edge(source, node) for node in nodes for source in catalog.upstreams(node)):
+        if edge in covered and not any(asset.has_computed_fields for asset in catalog.members(edge.target)):
             continue
         types = urns.entity_type(edge.source), urns.entity_type(edge.target)
         if types in ((AssetType.CHART, AssetType.DASHBOARD), (AssetType.DASHBOARD, AssetType.DASHBOARD)):
-            yield catalog.numbers[edge.source], catalog.numbers[edge.target], Link.COLUMN
+            yield edge, Link.COLUMN
         elif edge in covered or not _has_parallel_column_lineage(catalog, edge, covered):
-            yield catalog.numbers[edge.source], catalog.numbers[edge.target], Link.TABLE
+            yield edge, Link.TABLE
 
 
 def _has_parallel_column_lineage(catalog: Catalog, edge: Edge, covered: set[Edge]) -> bool:

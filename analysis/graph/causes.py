@@ -10,9 +10,10 @@ import numpy as np
 from analysis.catalog.assets import PathStep
 from analysis.catalog.links import Adjacency, IntArray
 from analysis.graph import Graph, Link, Walk
-from analysis.graph.deciding import is_of_rows, structs_around
+from analysis.graph.deciding import is_of_rows
 from analysis.graph.index import Cause, pair
 from analysis.graph.walks import DirectedLinks, walk
+from analysis.graph.writers import structs_around
 from analysis.sql.results import ROWS
 
 _PICKS_ROWS = Cause.POPULATION | Cause.ROWS

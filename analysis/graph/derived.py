@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -33,6 +33,24 @@ class SqlContext(NamedTuple):
     tables: dict[str, str]  # The node behind each name in `schemas`.
 
 
+class SqlText(NamedTuple):
+    """A statement with all that its reading depends on."""
+
+    key: str
+    text: str
+    dialect: str | None
+    schemas: Schemas
+    targets: Schemas
+
+    def parse(self) -> Lineage | str:
+        from analysis.sql.lineage import lineage
+
+        try:
+            return lineage(self.text, self.dialect, self.schemas, self.targets)
+        except UnreadableSqlError as error:
+            return str(error)
+
+
 class DerivedEdge(NamedTuple):
     job: str  # Empty where the SQL is the table's own.
     edge: ColumnEdge
@@ -56,10 +74,10 @@ class Derivation:
     keys: set[str] = field(default_factory=set)  # The readings that it stands on.
 
 
-def derive(catalog: Catalog) -> Derivation:
-    """Works out the column edges of every asset that has SQL, parsing only texts that are new."""
+def derive(catalog: Catalog, nodes: Iterable[str] | None = None) -> Derivation:
+    """Works out the column edges of these nodes, or of all that have SQL, parsing only texts that are new."""
     found = Derivation()
-    for node in sorted({catalog.node(asset.urn) for asset in catalog.live() if asset.sql or asset.queries}):
+    for node in nodes_with_sql(catalog) if nodes is None else nodes:
         statements = [sql.text for sql in catalog.sql(node) if sql.language == "sql"]
         if statements and (context := keyed_context(catalog, node)).tables:
             keys = [_read(catalog, node, text, context) for text in statements]
@@ -70,6 +88,10 @@ def derive(catalog: Catalog) -> Derivation:
             if not isinstance(readings[0], str) and {*context.tables} - {*readings[0].read}:
                 found.commented_out.update(Edge(table, node) for table in commented_out(catalog, node))
     return found
+
+
+def nodes_with_sql(catalog: Catalog) -> list[str]:
+    return sorted({catalog.node(asset.urn) for asset in catalog.live() if asset.sql or asset.queries})
 
 
 def commented_out(catalog: Catalog, urn: str) -> set[str]:
@@ -181,19 +203,19 @@ def written_tables(catalog: Catalog, urn: str) -> Schemas:
     return found
 
 
-def _read(catalog: Catalog, urn: str, text: str, context: SqlContext) -> str:
-    """Returns the key under which the catalog now holds this text's lineage, or why it has none."""
+def sql_text(catalog: Catalog, urn: str, text: str, context: SqlContext) -> SqlText:
     targets = written_tables(catalog, urn) if _FILLS_A_TABLE.search(text) else {}
     unique = {name: each.unique for name, each in context.schemas.items() if isinstance(each, KeyedColumns)}
     key = fingerprint([_ANALYSIS_VERSION, text, context.dialect, context.schemas, unique, *targets.items()])
-    if key not in catalog.sql_readings:
-        from analysis.sql.lineage import lineage
+    return SqlText(key, text, context.dialect, context.schemas, targets)
 
-        try:
-            catalog.sql_readings[key] = lineage(text, context.dialect, context.schemas, targets)
-        except UnreadableSqlError as error:
-            catalog.sql_readings[key] = str(error)
-    return key
+
+def _read(catalog: Catalog, urn: str, text: str, context: SqlContext) -> str:
+    """Returns the key under which the catalog now holds this text's lineage, or why it has none."""
+    wanted = sql_text(catalog, urn, text, context)
+    if wanted.key not in catalog.sql_readings:
+        catalog.sql_readings[wanted.key] = wanted.parse()
+    return wanted.key
 
 
 def _add(

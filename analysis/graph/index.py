@@ -13,7 +13,7 @@ import numpy as np
 from analysis.catalog.links import Adjacency, IntArray
 
 # Raise it when a catalog would give another index than before, as when the SQL analysis answers differently.
-INDEX_VERSION = 5
+INDEX_VERSION = 6
 
 
 class Link(IntFlag):
@@ -81,8 +81,13 @@ class Index:
     commented_out: IntArray  # The hops that only a comment makes, numbered likewise.
     recorded: IntArray  # The nodes into which a column edge is recorded.
     unreadable: dict[str, str]  # The nodes whose SQL could not be read, and why.
-    readings: list[str]  # The keys of the SQL readings that it stands on.
+    readings: list[str]  # The keys of the SQL readings that it stood on when it was last built whole.
     deciding: DecidingLinks
+
+    @property
+    def size(self) -> int:
+        """The number of points."""
+        return 2 * (len(self.first_column) - 1) + len(self.name_of)
 
 
 def pair(sources: IntArray, targets: IntArray) -> IntArray:

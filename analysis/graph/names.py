@@ -4,6 +4,7 @@ import heapq
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -50,6 +51,12 @@ class Lookup:
 class Names:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+
+    def of(self, graph: Graph) -> "Names":
+        """Return the names of a later graph. If it shares this one's index, no node's name has changed."""
+        names = copy(self) if graph.index is self.graph.index else Names(graph)
+        names.graph = graph
+        return names
 
     @cached_property
     def _by_last_part(self) -> dict[str, list[str]]:

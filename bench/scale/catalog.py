@@ -82,7 +82,7 @@ class Generated:
                 for made, fields in fed.items()
             ],
         }
-        return _entity(
+        return entity(
             urn,
             datasetProperties={"name": f"table_{number:06}", "customProperties": {}},
             schemaMetadata=schema("snowflake", names, types),
@@ -98,16 +98,16 @@ class Generated:
     def others(self, kind: str) -> Iterator[dict[str, Any]]:
         for number in range(0, self.size, 100) if kind == "dashboard" else ():
             info = {"title": f"Board {number}", "description": "", "datasets": [table(number)]}
-            yield _entity(f"urn:li:dashboard:(looker,board_{number})", dashboardInfo=info)
+            yield entity(f"urn:li:dashboard:(looker,board_{number})", dashboardInfo=info)
         for number in range(150, self.size, 300) if kind == "mlModel" else ():
-            yield _entity(
+            yield entity(
                 f"urn:li:mlModel:(urn:li:dataPlatform:mlflow,model_{number},PROD)",
                 mlModelTrainingData={"trainingData": [{"dataset": table(number)}]},
                 globalTags={"tags": [{"tag": "urn:li:tag:mlflow_production"}]},
             )
 
 
-def _entity(urn: str, **aspects: Any) -> dict[str, Any]:
+def entity(urn: str, **aspects: Any) -> dict[str, Any]:
     return {"urn": urn, **{name: {"value": value} for name, value in aspects.items()}}
 
 
@@ -115,7 +115,12 @@ class Replay(ThreadingHTTPServer):
     def __init__(self, catalog: Generated, handler: "type[ScrollHandler] | None" = None) -> None:
         super().__init__(("127.0.0.1", 0), handler or ScrollHandler)
         self.catalog, self.edition, self.requests = catalog, 0, 0
-        self.tables = [msgspec.json.encode(catalog.dataset(number)) for number in range(catalog.size)]
+        self.load()
+
+    def load(self) -> None:
+        self.tables = [
+            msgspec.json.encode(self.catalog.dataset(number)) for number in range(self.catalog.size)
+        ]
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         # The bot is stopped in the middle of a sweep.
@@ -127,10 +132,14 @@ class Replay(ThreadingHTTPServer):
         for number in self.catalog.changing:
             self.tables[number] = msgspec.json.encode(self.catalog.dataset(number, self.edition))
 
+    def every(self, kind: str) -> list[bytes]:
+        return self.tables if kind == "dataset" else list(map(msgspec.json.encode, self.catalog.others(kind)))
+
+    def named(self, urn: str) -> bytes | None:
+        return self.tables[int(urns.qualified_name(urn)[-6:])] if urns.entity_type(urn) == "dataset" else None
+
     def page(self, kind: str, start: int, count: int) -> bytes:
-        every = (
-            self.tables if kind == "dataset" else list(map(msgspec.json.encode, self.catalog.others(kind)))
-        )
+        every = self.every(kind)
         cursor = f',"scrollId":"{start + count}"' if start + count <= len(every) else ""
         return b'{"entities":[%s]%s}' % (b",".join(every[start : start + count]), cursor.encode())
 
@@ -151,9 +160,9 @@ class ScrollHandler(BaseHTTPRequestHandler):
         if url.path.endswith("/scroll"):
             start, count = int(query.get("scrollId", 0)), int(query["count"])
             self.answer(200, self.server.page(body["entities"][0], start, count))
-        elif url.path.endswith("/dataset/batchGet"):
-            numbers = (int(urns.qualified_name(item["urn"])[-6:]) for item in body)
-            self.answer(200, b"[%s]" % b",".join(self.server.tables[number] for number in numbers))
+        elif url.path.endswith("/batchGet"):
+            found = filter(None, (self.server.named(item["urn"]) for item in body))
+            self.answer(200, b"[%s]" % b",".join(found))
         else:
             self.answer(403, b'{"error": "This replay only reads."}')
 

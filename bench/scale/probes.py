@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -42,12 +42,17 @@ def seconds(work: Callable[[], object], times: int = 1) -> float:
 
 
 @contextmanager
-def bot(url: str, folder: str, clock: Callable[[], datetime] = wall_clock) -> Iterator[Headwater]:
+def bot(
+    url: str,
+    folder: str,
+    clock: Callable[[], datetime] = wall_clock,
+    settings: Mapping[str, object] | None = None,
+) -> Iterator[Headwater]:
     environment = Environment.model_construct(
         slack_bot_token=SecretStr("xoxb-unused"), slack_api_url=f"{url}/no-slack/", datahub_gms_url=url
     )
-    settings = Settings.model_validate({"slack": {"channel": CHANNEL}, "datahub": {"settle_seconds": 0}})
-    configuration = Configuration(settings, environment, Path(folder))
+    given = {"slack": {"channel": CHANNEL}, "datahub": {"settle_seconds": 0}, **(settings or {})}
+    configuration = Configuration(Settings.model_validate(given), environment, Path(folder))
     with open_database(configuration, create=True) as database:
         migrations.migrate(database)
         yield Headwater(configuration, database, clock)

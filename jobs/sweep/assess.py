@@ -48,10 +48,14 @@ class SweepAssessment:
     authorship: Authorship
     context_loader: ContextLoader
     before: Snapshot
-    after: Graph
+    names: Names
     now: datetime
     _loaded: dict[str, list[Case[ChangeFacts]]] = field(default_factory=dict, init=False)
     _changes: list[Change] = field(default_factory=list, init=False)
+
+    @property
+    def after(self) -> Graph:
+        return self.names.graph
 
     @property
     def deploy(self) -> str:
@@ -187,7 +191,7 @@ class SweepAssessment:
 
     @cached_property
     def _context(self) -> AssessmentContext:
-        return self.database.query(self.context_loader.load, Names(self.after), self.now)
+        return self.database.query(self.context_loader.load, self.names, self.now)
 
     @cached_property
     def _blamed(self) -> set[int | None]:

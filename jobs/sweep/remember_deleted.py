@@ -7,8 +7,8 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from analysis.catalog.assets import Asset
-from analysis.catalog.catalog import Catalog
 from analysis.catalog.losses import carries_data, find_losses
+from analysis.catalog.revising import Revision, revise
 from analysis.changes import mass
 from blocks import catalog_notices
 from blocks.kit import Json
@@ -23,10 +23,9 @@ class Deletions:
     """One sweep's deletions and returns."""
 
     last_seen: Snapshot  # The mirror to compare with: a schema or SQL that is back stands as it was before.
-    catalog_after: Catalog  # With tombstones in place of the deleted assets.
+    revision: Revision  # With tombstones in place of the deleted assets.
     is_mass: bool
     returned: set[str]
-    forgotten: set[str]  # The tombstones that have left the mirror.
     notices: list[Json]
     mass_deletion_at: datetime | None  # That of the last one whose return has not been told.
     definitions: list[Asset] | None  # Those to keep of assets without their schema or SQL. None if as before.
@@ -42,12 +41,16 @@ class Deletions:
         losses = find_losses(known, found.changed, found.gone)
         is_mass = takes_loss or mass.is_mass(losses.vanished | losses.soft_deleted)
         deleted = mass.worth_remembering(known, found.gone) | (losses.vanished if is_mass else set())
-        assets = {urn: asset for urn, asset in known.items() if urn not in found.gone}
-        assets |= found.respelt | found.changed | {urn: mass.tombstone(known[urn], now) for urn in deleted}
+        changed = found.respelt | found.changed | {urn: mass.tombstone(known[urn], now) for urn in deleted}
+        gone, readings = found.gone - deleted, before.catalog.sql_readings
+        revision = revise(before.catalog, changed, gone, readings)
+        assets = revision.catalog.assets
         # Two sweeps must agree that the time is up, in case the clock is wrong at one.
         trusted_time = min(now, before.swept_at or now)
-        forgotten = mass.forgettable(assets, trusted_time)
-        remaining = (asset for urn, asset in assets.items() if urn not in forgotten)
+        removed = (assets[urn] for urn in revision.catalog.standing.removed)
+        is_any_due = any(mass.is_expired(asset, trusted_time) for asset in removed)
+        if forgotten := mass.forgettable(assets, trusted_time) if is_any_due else set():
+            revision = revise(before.catalog, changed, gone | forgotten, readings)
 
         returned, notices = mass.returning(known, found.changed, deleted_at is not None), []
         if deleted_at and mass.is_mass_return(known, returned, deleted_at):
@@ -57,10 +60,9 @@ class Deletions:
         still_lost = {urn: was for urn, was in still_lost.items() if not mass.is_expired(was, trusted_time)}
         return cls(
             _with_definitions(before, definitions, found.changed),
-            Catalog(remaining, before.catalog.serving_rules, dict(before.catalog.sql_readings)),
+            revision,
             is_mass,
             returned,
-            forgotten,
             notices,
             now if is_mass else deleted_at,
             None if still_lost == definitions else list(still_lost.values()),

@@ -8,7 +8,7 @@ from analysis.catalog.losses import carries_data
 from blocks import catalog_notices
 from blocks.kit import Json
 from connectors.datahub.sweep import Differences
-from ledger import outbox
+from ledger import outbox, readings
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot, advance
 from ledger.mirror_parts import bucket_of
@@ -23,7 +23,7 @@ def repair(database: Database, mirror: Mirror, channel: str, now: datetime) -> S
 
     Assets that are lost need a sweep, and the snapshot that is returned says which buckets they were in.
     """
-    held, bad_readings = mirror.as_stored(verify=True), mirror.mend_readings()
+    held, bad_readings = mirror.as_stored(verify=True), readings.mend(database)
     if held.damage.lost or not (held.damage or bad_readings):
         return held
     manifest = mirror.stage(held, held.graph, ())
@@ -32,7 +32,7 @@ def repair(database: Database, mirror: Mirror, channel: str, now: datetime) -> S
             outbox.tell_channel(connection, channel, catalog_notices.repaired(), now)
     if is_stored:
         log.warning("The stored mirror was damaged, and is repaired with nothing lost.")
-        mirror.adopt(held.generation + 1, manifest, held.graph)
+        mirror.adopt(held.generation + 1, manifest, held.names)
     return mirror.as_stored()
 
 

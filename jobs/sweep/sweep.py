@@ -5,14 +5,16 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from analysis.catalog.catalog import Catalog
 from analysis.catalog.losses import carries_data, find_losses
-from analysis.changes.coverage import assess_baseline, coverage
+from analysis.changes.coverage import assess_baseline, counts_alike, coverage
 from analysis.changes.memory import has_new_runs
 from analysis.errors import HeadwaterError
 from analysis.findings import State
 from analysis.findings.delivery import Unsent
 from analysis.findings.scope import Scope
 from analysis.graph import Graph
+from analysis.graph.revising import revise
 from connectors.authorship import Authorship
 from connectors.datahub.client import ForbiddenError, UnauthorizedError
 from connectors.datahub.sweep import Differences
@@ -24,13 +26,14 @@ from jobs.sweep.read_catalog import CatalogReader, lineage_in
 from jobs.sweep.remember_deleted import Deletions
 from jobs.sweep.repair_mirror import refill, repair
 from jobs.watches.changes import ChangeWatch
-from ledger import catalog_outages, findings, mirror, outbox
+from ledger import catalog_outages, findings, mirror, outbox, readings
 from ledger.codec import encode
 from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.features import changes, measuring
 from ledger.mirror import Mirror, Snapshot
 from ledger.outages import OF_THE_SWEEP, Outage, OutageKind
+from ledger.readings import StoredReadings
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +52,9 @@ class Sweep:
     clock: Callable[[], datetime]
     reconciler: Reconciler
     has_metrics: bool = False
+    read_sql: Callable[[Catalog], None] = lambda _: (
+        None
+    )  # Parses ahead what building a whole graph will need.
 
     def run(self, only: Collection[str] | None = None) -> None:
         """Sweeps, then runs the watches. With `only` it reads just those entities, which is no sweep."""
@@ -146,27 +152,38 @@ class Sweep:
     def _record(
         self, before: Snapshot, believed: Believed, was: Scope, is_sweep: bool, now: datetime
     ) -> None:
-        with self.database.read() as connection:
-            before.catalog.sql_readings.update(mirror.stored_readings(connection))
+        before.catalog.sql_readings = parsed = StoredReadings(self.database)
         found, scope, notices = believed.found, self.scope, []
         if before.damage.lost:
             before, found, notice = refill(before, found)
             notices.append(notice)
         deletions = Deletions.find(self.database, before, found, believed.takes_loss, now)
-        after = Graph(deletions.catalog_after)
-        watched, is_first = coverage(after, scope), not before.generation
+        is_whole = not deletions.revision.is_local or bool(before.damage or before.manifest.is_outdated)
+        is_whole = is_whole or (
+            is_sweep and readings.has_piled_up(self.database, len(before.graph.index.readings))
+        )
+        if is_whole:
+            self.read_sql(deletions.revision.catalog)
+        after = Graph(deletions.revision.catalog) if is_whole else revise(before.graph, deletions.revision)
+        names, is_first = before.names.of(after), not before.generation
+        is_alike = (
+            not is_first
+            and was == scope
+            and counts_alike(before.graph, after, deletions.revision.touched, scope)
+        )
+        watched = None if is_alike else coverage(after, scope)
         joined = {
             node
             for node in (after.nodes if was != scope else ())
             if scope.holds(after.catalog, node) and not was.holds(after.catalog, node)
         }
-        if is_first or joined:
+        if watched and (is_first or joined):
             watched = replace(
                 watched, gaps=(*watched.gaps, *self.authorship.unseen_edits(after.catalog, scope))
             )
         last_seen = deletions.last_seen
         assessment = SweepAssessment(
-            self.database, self.authorship, self.context_loader, last_seen, after, now
+            self.database, self.authorship, self.context_loader, last_seen, names, now
         )
         touched = [*found.changed, *found.gone]
         assessed = [] if is_first else assessment.findings(touched, deletions.returned, deletions.is_mass)
@@ -175,20 +192,24 @@ class Sweep:
             encode(replace(item, unposted=Unsent.NEW_BASELINE) if item.finding.subject in joined else item)
             for item in assessed
         ]
-        manifest = self.mirror.stage(before, after, [*touched, *found.respelt, *deletions.forgotten])
+        manifest = self.mirror.stage(before, after, deletions.revision.touched)
+        parsed.save()
         with self.database.write() as connection:
             if not mirror.advance(connection, before.generation, manifest):
                 return
-            mirror.keep_coverage(connection, scope, watched)
+            if watched:
+                mirror.keep_coverage(connection, scope, watched)
             self._guard.note_success(connection, believed, is_sweep, now)
             deletions.store(connection, now)
             for notice in (*notices, *deletions.notices):
                 outbox.tell_channel(connection, self.channel, notice, now)
-            if is_first or joined:
+            if watched and (is_first or joined):
                 findings.add(connection, assess_baseline(watched, is_first, now), State.NOTICE)
             changes.add_unfiled(connection, bodies)
             measuring.add_edits(connection, edits)
-        self.mirror.adopt(before.generation + 1, manifest, after)
+        self.mirror.adopt(before.generation + 1, manifest, names)
+        if is_whole:
+            readings.keep_only(self.database, after.index.readings)
         log.info(
             "Swept DataHub. Stored: %d, gone: %d, findings: %d.",
             len(found.changed),

@@ -29,7 +29,7 @@ class CloneAssessment:
         self._current, self._reader, snapshot = current, reader, current.snapshot
         self._catalog, self._history = snapshot.catalog, ProjectHistory(reader)
         self._sweep = SweepAssessment(
-            current.database, authorship, current.context_loader, snapshot, snapshot.graph, current.now
+            current.database, authorship, current.context_loader, snapshot, snapshot.names, current.now
         )
         self._latest = ProjectComparison(self._catalog, before, after, reader.source)
         self._with_author = authorship.matcher(self._catalog)

@@ -14,6 +14,7 @@ from analysis.catalog.assets import Asset, Column, ColumnEdge, Edge, Sql
 from analysis.catalog.catalog import Catalog, ServingRules
 from analysis.errors import HeadwaterError
 from analysis.graph import Graph
+from analysis.graph.names import Names
 from analysis.graph.reach import reach
 from ledger import mirror, mirror_parts, tables
 from ledger.mirror import Mirror
@@ -41,7 +42,7 @@ def commit(database, own, generation, manifest, graph):
     with database.write() as connection:
         if not mirror.advance(connection, generation, manifest):
             return False
-    own.adopt(generation + 1, manifest, graph)
+    own.adopt(generation + 1, manifest, Names(graph))
     return True
 
 

@@ -92,12 +92,10 @@ def _basis(paths: Sequence[Path], configuration: Configuration, now: datetime) -
     # A database that was named and cannot be read is an error, never a quiet check against nothing.
     if configuration.has_database:
         from headwater.engines import open_database
-        from ledger.mirror import Mirror, stored_readings
+        from ledger.mirror import Mirror
 
         with open_database(configuration) as database:
             snapshot = Mirror(database, configuration.serving).snapshot().whole()
-            with database.read() as connection:
-                snapshot.catalog.sql_readings.update(stored_readings(connection))
             usage = stored_usage(database)
         if snapshot.generation:
             age = f", swept {span(now - snapshot.swept_at)} ago" if snapshot.swept_at else ""
