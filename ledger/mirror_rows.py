@@ -130,9 +130,11 @@ def stored_readings(connection: Connection, key: str) -> SqlReadings:
     return {key: reading for key, reading in readings if reading is not None}
 
 
-def unverified_readings(connection: Connection) -> dict[str, bool]:
+def unverified_readings(connection: Connection, *where: ColumnElement[bool]) -> dict[str, bool]:
     """The rows that no checksum vouches for, and whether each is damaged or only older than checksums."""
-    return {key: not _is_json(body) for key, body in _reading_rows(connection) if not _is_verified(body)}
+    return {
+        key: not _is_json(body) for key, body in _reading_rows(connection, *where) if not _is_verified(body)
+    }
 
 
 def batches(keys: Sequence[str], size: int) -> Iterator[Sequence[str]]:

@@ -3,12 +3,13 @@
 from sqlalchemy import delete, func, select
 
 from analysis.sql.results import Lineage
-from ledger import mirror_rows
-from ledger.database import Database, conflict_aware_insert
+from ledger import checkpoints, mirror_rows
+from ledger.database import Database, replace_rows
 from ledger.mirror_rows import batches, with_checksum
 from ledger.tables import sql_readings
 
-_AT_ONCE, _SPARE = 100, 1000
+_AT_ONCE, _SPARE, _CHECKED_AT_ONCE = 100, 1000, 500
+_CHECKED_UP_TO = "SQL readings checked up to"
 
 
 class StoredReadings(dict[str, Lineage | str]):
@@ -29,13 +30,11 @@ class StoredReadings(dict[str, Lineage | str]):
 
     def save(self) -> None:
         """Stores what has been parsed, a few at a time so that clicks get their turn."""
-        unsaved, self._unsaved = self._unsaved, []
+        unsaved, self._unsaved = sorted(set(self._unsaved)), []
         for keys in batches(unsaved, _AT_ONCE):
             rows = [{"key": key, "body": with_checksum(self[key])} for key in keys]
             with self._database.write() as connection:
-                connection.execute(
-                    conflict_aware_insert(connection, sql_readings).on_conflict_do_nothing(), rows
-                )
+                replace_rows(connection, sql_readings, rows, sql_readings.c.key.in_(keys))
 
 
 def has_piled_up(database: Database, needed: int) -> bool:
@@ -54,9 +53,20 @@ def keep_only(database: Database, needed: list[str]) -> None:
 
 
 def mend(database: Database) -> int:
-    """Deletes the readings that no checksum vouches for, and says how many of them were damaged."""
-    unverified = database.query(mirror_rows.unverified_readings)
+    """Deletes the next few readings that no checksum vouches for, and says how many of them were damaged.
+
+    There may be a gigabyte of them, so each call goes on from the last. A fetch checks its row in any case.
+    """
+    after = database.query(checkpoints.read, _CHECKED_UP_TO)
+    with database.read() as connection:
+        following = select(sql_readings.c.key).where(sql_readings.c.key > after).order_by(sql_readings.c.key)
+        last = connection.scalar(following.offset(_CHECKED_AT_ONCE).limit(1))
+        within = (sql_readings.c.key > after, *([sql_readings.c.key <= last] if last else []))
+        unverified = mirror_rows.unverified_readings(connection, *within)
     _delete(database, set(unverified))
+    if after or last:
+        with database.write() as connection:
+            checkpoints.put(connection, _CHECKED_UP_TO, last or "")
     return sum(unverified.values())
 
 

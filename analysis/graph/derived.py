@@ -173,11 +173,14 @@ def selected_columns(catalog: Catalog, urn: str) -> set[str]:
     return {name.casefold() for found in readings if isinstance(found, Lineage) for name in found.outputs}
 
 
+def readable(catalog: Catalog, urn: str) -> Iterator[str]:
+    """Yields an asset's upstreams. Those of an ephemeral dbt model are its readers' too."""
+    return catalog.ancestors(urn, lambda node: catalog.property(node, "materialization") == "ephemeral")
+
+
 def sql_context(catalog: Catalog, urn: str) -> SqlContext:
     """Returns the dialect of an asset's SQL, and the tables that it can read with their columns."""
-    # The SQL of an ephemeral dbt model is part of its readers', so they read its tables too.
-    above = catalog.ancestors(urn, lambda node: catalog.property(node, "materialization") == "ephemeral")
-    inputs = [node for node in above if urns.entity_type(node) == AssetType.DATASET]
+    inputs = [node for node in readable(catalog, urn) if urns.entity_type(node) == AssetType.DATASET]
     names = [urns.qualified_name(catalog.twins(table)[-1]) for table in inputs]
     repeats = Counter(name.casefold() for name in names)
     tables = {name: table for name, table in zip(names, inputs, strict=True) if repeats[name.casefold()] == 1}

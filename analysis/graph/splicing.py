@@ -14,7 +14,7 @@ from analysis.catalog.links import Adjacency, IntArray, spans
 from analysis.graph import Graph
 from analysis.graph.building import Linked, link
 from analysis.graph.deciding import Scope, deciding_links
-from analysis.graph.derived import Derivation, derive
+from analysis.graph.derived import Derivation, derive, readable
 from analysis.graph.index import DecidingLinks, Index, pair
 
 
@@ -133,7 +133,7 @@ def _unsettled(before: Graph, fresh: Linked, region: set[str]) -> set[str]:
             )
     old, across = before.catalog, before.index.across
     was_in_region = [old.numbers[node] for node in region if node in old.numbers]
-    for node in {each for inside in region for each in old.upstreams(inside)} - region:
+    for node in {each for inside in region for each in readable(old, inside)} - region:
         is_job = urns.entity_type(node) == AssetType.JOB
         undeclared = before.column_points(node)[0 if is_job else len(old.columns(node)) :]
         for point in set(undeclared) - named:

@@ -1,10 +1,12 @@
 """The generated catalog as a real one is: with dbt twins, SQL, models, and a history that keeps growing.
 
 `python -m bench.scale.realistic TABLES` serves it. A GET of `/edit/KIND/COUNT` edits that many tables, adds
-runs and queries, and returns the URNs that an event would name.
+runs and queries, and returns the URNs that an event would name. `MOST_SQL` limits how many tables keep their
+SQL, since a first sweep of 80,000 texts takes many minutes.
 """
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -28,8 +30,9 @@ def twin(number: int) -> str:
 class Realistic(Generated):
     """Four tables in five are dbt models of about 40 lines. One in 50 feeds a serving model."""
 
-    def __init__(self, tables: int) -> None:
+    def __init__(self, tables: int, most_sql: int) -> None:
         super().__init__(tables)
+        self._sql_every = -(-tables // most_sql)
         self.editions = {kind: dict[int, int]() for kind in EDITS}
 
     def is_dbt(self, number: int) -> bool:
@@ -61,6 +64,8 @@ class Realistic(Generated):
             },
             siblings={"siblings": [table(number)], "primary": True},
         )
+        if number % self._sql_every and number not in self.changing:
+            del described["viewProperties"]
         stored["upstreamLineage"] = {"value": lineage(table(number), [node], "COPY", copies)}
         return [stored, described]
 
@@ -175,6 +180,6 @@ class _Handler(ScrollHandler):
 
 
 if __name__ == "__main__":
-    server = Growing(Realistic(int(sys.argv[1])))
+    server = Growing(Realistic(int(sys.argv[1]), int(os.environ.get("MOST_SQL", sys.argv[1]))))
     print(f"http://127.0.0.1:{server.server_port}", flush=True)
     server.serve_forever()

@@ -139,7 +139,7 @@ def meaning(graph):
     }
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("REVISING_SEEDS", "6"))))
+@pytest.mark.parametrize("seed", [*range(int(os.environ.get("REVISING_SEEDS", "5"))), 245])
 def test_a_revised_graph_is_the_graph_that_would_be_built_anew(seed, monkeypatch):
     dice, spliced, splice = random.Random(seed), [], revising.splice
     monkeypatch.setattr(revising, "splice", lambda *given: spliced.append(1) or splice(*given))
