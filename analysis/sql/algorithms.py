@@ -2,9 +2,23 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import filterfalse
 from typing import TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
+
+
+def remembering(function: Callable[[T], R]) -> Callable[[T], R]:
+    """Does what `functools.cache` does. That is slow to set up, and one query needs dozens."""
+    results: dict[T, R] = {}
+
+    def remembered(argument: T) -> R:
+        if argument not in results:
+            results[argument] = function(argument)
+        return results[argument]
+
+    return remembered
 
 
 def paired(
@@ -39,8 +53,9 @@ def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> It
     """Yields the starts and all that they lead to, depth first, in a loop to spare the stack."""
     stack = list(starts)
     seen = set(stack)
+    is_seen = seen.__contains__
     while stack:
         yield (node := stack.pop())
-        fresh = [each for each in neighbours(node) if each not in seen]
-        seen.update(fresh)
-        stack += fresh
+        if fresh := [*filterfalse(is_seen, neighbours(node))]:
+            seen.update(fresh)
+            stack += fresh

@@ -20,7 +20,17 @@ from analysis.sql.results import KEYS, REPEATS, ROWS, Dependence, Dependences, E
 from analysis.sql.rows import Rows, RowStep
 from analysis.sql.statements import SqlModel, picks_rows
 from analysis.sql.structs import field_read, member, picked_from, struct_of
-from analysis.sql.values import Clause, GraphNode, InputColumn, Passage, Routed, UniqueMatch, Value, beneath
+from analysis.sql.values import (
+    Clause,
+    GraphNode,
+    InputColumn,
+    Named,
+    Passage,
+    Routed,
+    UniqueMatch,
+    Value,
+    beneath,
+)
 from analysis.sql.whole_groups import Proviso, whole_parts
 
 _DEEPEST_FIELD = 6  # A field below this depth depends on all that the struct around it does.
@@ -28,6 +38,8 @@ _MOST_KEYS_LINKED = 8  # To link more keys to each aggregate would take their sq
 _PLAIN = (Effect.COPY, Effect.VALUE, Effect.PARTITION)
 _POSSIBLE = (Effect.AGGREGATE, Effect.MATCH, Effect.IF_SPLIT)
 _CONDITIONAL = (Effect.IF_RANKED, Effect.IF_PAIRED)
+_UNSURE = (*_POSSIBLE, *_CONDITIONAL)
+_VALUE_OF_PARTITION = (Effect.PARTITION, Effect.VALUE)
 _BY_ROLE = {Role.PARTITION: Effect.PARTITION, Role.ORDER: Effect.ORDER, Role.FILTER: Effect.SUBQUERY}
 
 
@@ -39,12 +51,12 @@ class _Need(NamedTuple):
     choices: tuple[tuple[str, str], ...] = ()
     pool: GraphNode | None = None  # The grouping or window whose rows the node is part of.
 
-    def through(self, effect: Effect) -> "_Need":
+    def through(self, effect: Effect, pool: GraphNode | None = None) -> "_Need":
         """Adds a step. The weakest step says how sure the way is, and of equals the first names it."""
         if effect in _CONDITIONAL or (effect in _POSSIBLE and self.effect not in _POSSIBLE):
-            return _Need(effect)
-        keeps = self.effect not in _PLAIN or (self.effect, effect) == (Effect.PARTITION, Effect.VALUE)
-        return _Need(self.effect, (), self.choices) if keeps else _Need(effect)
+            return _Need(effect, (), (), pool)
+        keeps = self.effect not in _PLAIN or (self.effect, effect) == _VALUE_OF_PARTITION
+        return _Need(self.effect, (), self.choices, pool) if keeps else _Need(effect, (), (), pool)
 
 
 def dependences(model: SqlModel, written: str | None = None) -> Dependences:
@@ -141,8 +153,9 @@ class _Flow:
         # Newest first, so that a node is met once, after all its users.
         while self._pending:
             node = heappop(self._pending)[2]
+            visit = self._hand_on if _only_hands_on(node) else self._visit
             for need, mask in self._waiting.pop(node).items():
-                self._visit(node, need, mask)
+                visit(node, need, mask)
 
     def found(self, written: str | None) -> Iterator[Dependence]:
         keeps_rows = isinstance(self._model.statement, exp.Update)
@@ -181,19 +194,31 @@ class _Flow:
             need = _Need(Effect.IF_SPLIT, choices=proviso)
         elif need.pool and not _is_joining(node):
             need = need._replace(pool=None)
-        if node in self.population and need.effect not in (*_POSSIBLE, *_CONDITIONAL):
+        if node in self.population and need.effect not in _UNSURE:
             # Every row of the result has passed this filter, so the entity's own row is not kept out by it.
             self._note(node, _Need(Effect.AGGREGATE), mask & self._of_values)
             mask &= ~self._of_values
         self._note(node, need, mask)
 
     def _note(self, node: GraphNode, need: _Need, mask: int) -> None:
-        if fresh := mask & ~(needs := self._reached.setdefault(node, {})).get(need, 0):
+        if mask and node not in self._reached:
+            self._reached[node], self._waiting[node] = {need: mask}, {need: mask}
+            heappush(self._pending, (-node.serial, id(node), node))
+        elif fresh := mask & ~(needs := self._reached.setdefault(node, {})).get(need, 0):
             needs[need] = needs.get(need, 0) | fresh
             if node not in self._waiting:
                 heappush(self._pending, (-node.serial, id(node), node))
             waiting = self._waiting.setdefault(node, {})
             waiting[need] = waiting.get(need, 0) | fresh
+
+    def _hand_on(self, node: GraphNode, need: _Need, mask: int) -> None:
+        """Does what `_visit` does, for the names and passages that make up most of a query."""
+        if need.effect in _CONDITIONAL:
+            self._add(node.uses[0][0], _Need(need.effect), mask)
+            return
+        self._add(node.uses[0][0], need, mask)
+        if len(node.uses) > 1:
+            self._add(node.uses[1][0], need._replace(path=()) if need.path else need, mask)
 
     def _visit(self, node: GraphNode, need: _Need, mask: int) -> None:
         if isinstance(node, Value) and need.effect in _PLAIN:
@@ -204,7 +229,7 @@ class _Flow:
             self._add(used, further, mask)
 
     def _uses(self, node: GraphNode, need: _Need) -> Iterator[tuple[GraphNode, _Need]]:
-        if isinstance(node, InputColumn | UniqueMatch) or node in self._scans:
+        if isinstance(node, (InputColumn, UniqueMatch)) or node in self._scans:
             return
         if isinstance(node, Value):
             yield from self._uses_of_value(node, need)
@@ -215,7 +240,7 @@ class _Flow:
             yield from [(node.source, need)] if node.clauses else []
         else:
             behind = [*(used for used, _ in node.uses), *self._repeating.get(node, ())]
-            further = need.through(Effect.VALUE)._replace(pool=need.pool)
+            further = need.through(Effect.VALUE, need.pool)
             yield from ((used, further) for used in behind)
 
     def _uses_of_value(self, value: Value, need: _Need) -> Iterator[tuple[GraphNode, _Need]]:
@@ -243,15 +268,15 @@ class _Flow:
             elif isinstance(used, Value):
                 yield used, need.through(_BY_ROLE.get(role, Effect.VALUE))
             elif isinstance(used, Passage):
-                yield used, need._replace(path=())
+                yield used, need._replace(path=()) if need.path else need
             else:
                 pool = self._pool(value)
-                yield used, need.through(self._effect_of_rows(value))._replace(pool=pool)
+                yield used, need.through(self._effect_of_rows(value), pool)
                 keys = self._keys.get(used, ()) if _is_aggregate(value) else ()
                 effect = (
                     Effect.GROUP if len(keys) == 1 and keys[0] not in self._key_sets else Effect.AGGREGATE
                 )
-                yield from ((key, need.through(effect)._replace(pool=pool)) for key in keys)
+                yield from ((key, need.through(effect, pool)) for key in keys)
         if value.op == "union" and value.rows:
             if is_mixed:
                 chosen = need.through(Effect.UNION)
@@ -290,6 +315,13 @@ class _Flow:
         return Effect.FILTER  # It pools all the rows, whichever entity they belong to.
 
 
+def _only_hands_on(node: GraphNode) -> bool:
+    """Says whether a node uses one value as it is, and perhaps a passage."""
+    if type(node) is Named:
+        return len(node.uses) == 1
+    return type(node) is Routed and len(node.uses) == 2 and type(node.uses[1][0]) is Passage
+
+
 def _is_joining(node: GraphNode) -> bool:
     """Says whether a node is a filter or a join, or tells which rows of one match or repeat."""
     if isinstance(node, Rows):
@@ -315,7 +347,8 @@ def _choices(union: Value) -> tuple[tuple[str, str], ...]:
 def _everything_behind(node: GraphNode) -> list[GraphNode]:
     behind = [used for used, _ in node.uses]
     if isinstance(node, Value):
-        behind += [*node.operands, *([node.rows] if node.rows else [])]
+        behind += node.operands
+        return [*behind, node.rows] if node.rows else behind
     if isinstance(node, Passage):
         behind += node.clauses
     return [*behind, node.repeats] if isinstance(node, Rows) else behind

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence
-from analysis.sql.parsing import bare, local_nodes
+from analysis.sql.parsing import bare
 from analysis.sql.relations import Relation
 from analysis.sql.results import Role
 from analysis.sql.scopes import QueryScope
@@ -22,11 +23,19 @@ _ROLES = {
     ("in", "query"): Role.FILTER,
 }
 _ORDER_SENSITIVE = (exp.ArrayAgg, exp.GroupConcat, exp.First, exp.Last, exp.AnyValue, exp.Anonymous)
+_NO_PLAIN_CALL = (
+    *(exp.Column, exp.Dot, exp.And, exp.Or, exp.Exists, exp.Query, exp.Columns, exp.Star, exp.Window),
+    *(exp.AggFunc, exp.Anonymous),
+)
+_IGNORE_CASE = (exp.Identifier, exp.Var, exp.Anonymous, exp.WindowSpec, exp.Window)
+_OPERANDS = (exp.Expr, Value)
 # Arguments that record how a thing was written, not what it does.
 _SPELLING = frozenset({"quoted", "big_int", "variant_extract", "requires_json"})
 
 
 def value_of(tree: exp.Expr, scope: QueryScope) -> Value:
+    if type(tree) is exp.Column and type(tree.args.get("this")) is exp.Identifier:
+        return _column(tree, _parts(tree), scope)
     # A long `a || b || c` leans left, and is climbed in a loop to spare the stack.
     spine = []
     tree = bare(tree)
@@ -48,15 +57,15 @@ def conditions(tree: exp.Expr | None, scope: QueryScope, role: Role) -> list[Cla
 def path_of(tree: exp.Expr) -> list[str] | None:
     """Returns the parts of a dotted name, if the tree is one."""
     if isinstance(tree, exp.Column) and isinstance(tree.this, exp.Identifier | exp.Star):
-        return [part.name for part in tree.parts]
+        return _parts(tree)
     if isinstance(tree, exp.Dot) and isinstance(tree.expression, exp.Identifier | exp.Star):
         start = path_of(bare(tree.this))
         return [*start, tree.expression.name] if start else None
     return None
 
 
-def aggregates(tree: exp.Expr) -> bool:
-    return any(isinstance(node, exp.AggFunc) and not _is_windowed(node) for node in local_nodes(tree))
+def is_aggregate(node: exp.Expr) -> bool:
+    return isinstance(node, exp.AggFunc) and not _is_windowed(node)
 
 
 def _is_windowed(function: exp.Expr) -> bool:
@@ -82,12 +91,22 @@ def _connected(tree: exp.Expr, connector: type[exp.Expr]) -> Iterator[exp.Expr]:
             yield part
 
 
+def _parts(column: exp.Column) -> list[str]:
+    return [column.this.name] if len(column.args) == 1 else [part.name for part in column.parts]
+
+
+def _column(tree: exp.Expr, path: list[str], scope: QueryScope) -> Value:
+    value = scope.column(path)
+    if observer := scope.context.observer:
+        observer.named(tree, value)
+    return computed("(+)", [value], tree) if tree.args.get("join_mark") else value
+
+
 def _operand(tree: exp.Expr, scope: QueryScope) -> Value:
+    if not isinstance(tree, _NO_PLAIN_CALL):
+        return _call(tree, tree.args, scope)
     if (path := path_of(tree)) and not tree.is_star:
-        value = scope.column(path)
-        if observer := scope.context.observer:
-            observer.named(tree, value)
-        return computed("(+)", [value], tree) if tree.args.get("join_mark") else value
+        return _column(tree, path, scope)
     if isinstance(tree, exp.Dot) and isinstance(tree.expression, exp.Identifier):
         value = member(value_of(tree.this, scope), [tree.name])
         if observer := scope.context.observer:
@@ -161,24 +180,30 @@ def _over_rows(call: Value, scope: QueryScope, follows_order: bool) -> Value:
     return computed(call.op, operands, call.tree, roles=roles, rows=rows or scope.merged.rows)
 
 
+@lru_cache(maxsize=4096)
+def _in_order(kind: str, *keys: str) -> list[tuple[str, Role]]:
+    """Returns the arguments that count of a kind of node, `this` first, each with its role."""
+    ordered = sorted({*keys} - _SPELLING, key=lambda key: (key != "this", key))
+    return [(key, _ROLES.get((kind, key), Role.VALUE)) for key in ordered]
+
+
 def _call(tree: exp.Expr, arguments: Mapping[str, Any], scope: QueryScope) -> Value:
     """Evaluates any node: its plain arguments go into the operator, and its subtrees are the operands."""
     if isinstance(tree, exp.In) and tree.expressions:
         members = computed("set", [value_of(each, scope) for each in tree.expressions])
         arguments = {**arguments, "expressions": members}
-    ignores_case = isinstance(tree, exp.Identifier | exp.Var | exp.Anonymous | exp.WindowSpec | exp.Window)
     shape: list[str] = []
     operands: list[Value] = []
     roles: list[Role] = []
-    for key in sorted(arguments.keys() - _SPELLING, key=lambda key: (key != "this", key)):
+    for key, role in _in_order(tree.key, *arguments):
         argument = arguments[key]
         for item in argument if isinstance(argument, list) else [argument]:
-            if isinstance(item, exp.Expr | Value):
+            if isinstance(item, _OPERANDS):
                 shape.append(key)
                 operands.append(item if isinstance(item, Value) else value_of(item, scope))
-                roles.append(_ROLES.get((tree.key, key), Role.VALUE))
+                roles.append(role)
             elif item is not None and item is not False:
-                shape.append(f"{key}={str(item).lower() if ignores_case else item!r}")
+                shape.append(f"{key}={str(item).lower() if isinstance(tree, _IGNORE_CASE) else item!r}")
     op = tree.key
     if op in _MIRRORED:
         op, operands = _MIRRORED[op], operands[::-1]

@@ -1,8 +1,8 @@
 """Every input column that can change each output column of a query, or its rows, and how."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from heapq import heappop, heappush
 
 from sqlglot import exp
@@ -35,12 +35,13 @@ _MOST_KEYS_LINKED = 100
 def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | None = None) -> Lineage:
     """Traces each output column of a text to its inputs. Raises UnreadableSqlError, and nothing else."""
     with reading():
-        model = model_of(sql, dialect, schemas, link_ephemerals=True, targets=targets)
+        resolve = partial(model_of, dialect=dialect, link_ephemerals=True, targets=targets, walked={})
+        model = resolve(sql, schemas=schemas)
         flow = OutputFlow(model, trusts_keys=True)
-        deciding = _deciding(sql, dialect, schemas, targets or {}, model.target)
+        deciding = _deciding(resolve, sql, dialect, schemas, targets or {}, model.target)
     values = [node for node in (*flow.reached, *flow.row_roles) if isinstance(node, Value)]
-    doubts = model.tables.ambiguous.union(*(value.doubts for value in values))
-    inputs = [node for node in flow.reached if _is_input(node, model) and isinstance(node, InputColumn)]
+    doubts = model.tables.ambiguous.union(*[value.doubts for value in values if value.doubts])
+    inputs = [node for node in flow.reached if isinstance(node, InputColumn) and _is_input(node, model)]
     strongest: dict[tuple[str, str, str], Influence] = {}
     # Linking so many keys to every output would take their square. That they decide the rows says as much.
     grain = {each for each in inputs if flow.groups_all_rows(each)}
@@ -48,7 +49,8 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | 
         grain if len(grain) > _MOST_KEYS_LINKED and not isinstance(model.statement, exp.Update) else set()
     )
     for role in Role:
-        for each in (each for each in inputs if role is not Role.GROUP or each not in implied):
+        having = flow.having(role, inputs)
+        for each in (each for each in having if each not in implied) if role is Role.GROUP else having:
             for output in flow.outputs(each, role):
                 key = (each.table, each.column.lower(), output)
                 strongest.setdefault(key, Influence(each.table, each.column, output, role))
@@ -59,6 +61,7 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | 
     counts = {
         (table, output)
         for node in flow.reached
+        if isinstance(node, Rows)
         for table in _scanned(node) - choosing
         for output in flow.outputs(node)
     }
@@ -78,7 +81,12 @@ def lineage(sql: str, dialect: str | None, schemas: Schemas, targets: Schemas | 
 
 
 def _deciding(
-    sql: str, dialect: str | None, schemas: Schemas, targets: Schemas, target: str | None
+    resolve: Callable[..., SqlModel],
+    sql: str,
+    dialect: str | None,
+    schemas: Schemas,
+    targets: Schemas,
+    target: str | None,
 ) -> Dependences:
     """Works out a text's dependences, with those on the table that it writes, which the schemas lack."""
     written = None
@@ -88,8 +96,7 @@ def _deciding(
         schemas = {**schemas, written: targets.get(written, ())}
 
     def of(text: str) -> Dependences:
-        marked = model_of(text, dialect, schemas, link_ephemerals=True, marks_passages=True, targets=targets)
-        return dependences(marked, written)
+        return dependences(resolve(text, schemas=schemas, marks_passages=True), written)
 
     whole = of(sql)
     for statement in side_writes(parse(sql, dialect), target) if target else ():
@@ -154,13 +161,14 @@ class OutputFlow:
             self._add(value, Role.VALUE, 1 << position)
         self._add(model.rows, Role.VALUE, (1 << len(self._names)) - 1)
         # Newest first: a node is then met once, after all its users, unless a recursive CTE leads back.
+        plain = Role.VALUE
         while self._pending:
             node = self._waiting.pop(-heappop(self._pending))
             masks = list(self.reached[node].items())
             for used, role in () if trusts_keys and isinstance(node, UniqueMatch) else node.uses:
                 for inherited, mask in masks:
-                    self._add(used, inherited if role is Role.VALUE else role, mask)
-        for node in self.reached:
+                    self._add(used, inherited if role is plain else role, mask)
+        for node in (node for node in self.reached if isinstance(node, Value) and node.part_of):
             for whole in _wholes(node):
                 self._parts.setdefault(whole, []).append(node)
 
@@ -203,6 +211,10 @@ class OutputFlow:
             if node.serial not in self._waiting:
                 self._waiting[node.serial] = node
                 heappush(self._pending, -node.serial)
+
+    def having(self, role: Role, columns: Iterable[InputColumn]) -> list[InputColumn]:
+        """Returns those of the reached columns that can have the role, themselves or by a field."""
+        return [each for each in columns if role in self.reached[each] or each in self._parts]
 
     def outputs(self, node: GraphNode, role: Role | None = None) -> list[str]:
         mask = 0

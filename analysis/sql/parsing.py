@@ -14,7 +14,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from analysis.sql.dialects import rules_of
 from analysis.sql.names import name_parts
-from analysis.sql.references import bind_ctes, real_tables
+from analysis.sql.references import bind_ctes, found_in, is_leaf, real_tables
 from analysis.sql.results import UnreadableSqlError
 
 MAX_CHARACTERS = 500_000
@@ -22,8 +22,8 @@ MAX_NESTING = 32  # Brackets and CASEs. The parser spends over twenty of Python'
 MAX_SPARE_NODES = 30_000  # What the parser may build beyond four nodes for each token.
 CACHED_TEXTS = 512
 
-_OPENS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE)
-_CLOSES = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END)
+_OPENS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
+_CLOSES = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
 _reading = ContextVar("reading_sql", default=False)
 
 
@@ -103,9 +103,9 @@ def _statements_or_reason(sql: str, dialect: str | None) -> tuple[exp.Expr, ...]
 
 def _refuse_templates(tokens: Sequence[Token]) -> None:
     # Left to the parser, `{{ x }}` passes in some dialects as a struct within a struct.
+    brace, block = TokenType.L_BRACE, TokenType.BLOCK_START
     for token, following in pairwise(tokens):
-        doubled = token.token_type is following.token_type is TokenType.L_BRACE
-        if doubled or token.token_type is TokenType.BLOCK_START:
+        if token.token_type is following.token_type is brace or token.token_type is block:
             raise UnreadableSqlError(f"is a template that has not been compiled (line {token.line})")
 
 
@@ -136,9 +136,20 @@ def local_nodes(tree: exp.Expr) -> Iterator[exp.Expr]:
     return tree.walk(prune=lambda node: isinstance(node, exp.Query))
 
 
+def local_calls(tree: exp.Expr) -> list[exp.Expr]:
+    """Returns an expression's nodes outside its subqueries, without names and literals, in no order."""
+    found, pending = [], [tree]
+    for node in pending:
+        if not is_leaf(node):
+            found.append(node)
+            if not isinstance(node, exp.Query):
+                pending += node.iter_expressions()
+    return found
+
+
 def column_names(*trees: exp.Expr) -> frozenset[str]:
     """Returns the name of each column that the trees mention, in lower case."""
-    return frozenset(column.name.lower() for tree in trees for column in tree.find_all(exp.Column))
+    return frozenset(column.name.lower() for tree in trees for column in found_in(tree, exp.Column))
 
 
 def line_of(node: exp.Expr) -> int | None:

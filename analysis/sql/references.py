@@ -17,6 +17,25 @@ from analysis.sql.results import UnreadableSqlError
 _NUMBER = "cte_number"
 _STEPS = "recursive_steps"
 
+_ATOMS = frozenset({exp.Identifier, exp.Literal})
+_NAME_PARTS = frozenset({exp.Identifier, type(None), bool})
+
+
+def is_leaf(node: exp.Expr) -> bool:
+    """Says whether a node is a name, a literal, or a column that is spelt with names alone."""
+    if type(node) is exp.Column:
+        return _NAME_PARTS.issuperset(map(type, node.args.values()))
+    return type(node) in _ATOMS and type(node.args.get("this")) is str
+
+
+def found_in(tree: exp.Expr, kinds: type[exp.Expr] | tuple[type[exp.Expr], ...]) -> list[exp.Expr]:
+    """Does what sqlglot's `find_all` does, without going into leaves, which are most of a tree."""
+    nodes = [tree]
+    for node in nodes:
+        if not is_leaf(node):
+            nodes += node.iter_expressions()
+    return [node for node in nodes if isinstance(node, kinds)]
+
 
 def table_name(node: exp.Expr) -> str:
     """Returns the dotted name in a FROM item. It is empty for a function, or a name computed at run time."""
@@ -75,13 +94,13 @@ def bind_ctes(statement: exp.Expr, rules: DialectRules) -> None:
     """
     numbers = count(1)
     # Inner clauses go first, and so take the references that an outer CTE of the same name would get.
-    for clause in reversed(list(statement.find_all(exp.With))):
+    for clause in reversed(found_in(statement, exp.With)):
         for cte in clause.expressions:
             cte.meta[_NUMBER] = next(numbers)
         _bind_clause(clause, rules)
 
 
-def _bind_clause(clause: exp.With, rules: DialectRules) -> None:
+def _bind_clause(clause: exp.Expr, rules: DialectRules) -> None:
     has_keyword = bool(clause.args.get("recursive"))
     forward = rules.recursive_forward_reference if has_keyword else rules.forward_reference
     names = [_folded(cte.args["alias"].this, rules) for cte in clause.expressions]
@@ -131,7 +150,7 @@ def _bind_recursion(cte: exp.CTE, name: str, referent: Referent, rules: DialectR
         node.meta[_NUMBER] = cte_number(cte)
 
 
-def _sort_ctes(clause: exp.With, reads: dict[int, set[int]]) -> None:
+def _sort_ctes(clause: exp.Expr, reads: dict[int, set[int]]) -> None:
     ctes = {cte_number(cte): cte for cte in clause.expressions}
     try:
         clause.set("expressions", [ctes[number] for number in TopologicalSorter(reads).static_order()])
@@ -141,7 +160,7 @@ def _sort_ctes(clause: exp.With, reads: dict[int, set[int]]) -> None:
 
 def _unbound(tree: exp.Expr, rules: DialectRules) -> Iterator[tuple[str, exp.Expr]]:
     """Yields each unqualified reference that no CTE has taken yet, with its folded name."""
-    for node in tree.find_all(exp.Table, exp.TableFromRows):
+    for node in found_in(tree, (exp.Table, exp.TableFromRows)):
         is_qualified = node.args.get("db") or node.args.get("catalog")
         if not is_qualified and not cte_number(node) and (spelled := _name_node(node)):
             yield _folded(spelled, rules), node

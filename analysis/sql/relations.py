@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
+from analysis.sql.algorithms import remembering
 from analysis.sql.results import UnreadableSqlError
 from analysis.sql.rows import Rows
 from analysis.sql.structs import member, with_fields
@@ -34,7 +35,7 @@ class Rest:
     open: bool  # Whether a star brings some, which `pick(STAR)` then stands for.
 
     def mapped(self, change: Callable[[Value], Value]) -> Rest:
-        return replace(self, pick=cache(lambda name: change(self.pick(name))))
+        return Rest(remembering(lambda name: change(self.pick(name))), self.tables, self.likely, self.open)
 
     def without(self, names: Iterable[str]) -> Rest:
         op = f"{EXCEPT}{sorted(names)}"
@@ -50,7 +51,7 @@ def any_of(rests: Iterable[Rest | None]) -> Rest | None:
         return best[0] if best else None
     tables = frozenset().union(*(rest.tables for rest in best))
 
-    @cache
+    @remembering
     def pick(name: str) -> Value:
         return either([rest.pick(name) for rest in best if rest.open or name != STAR], tables)
 
@@ -78,6 +79,9 @@ class Relation:
     def is_open(self) -> bool:
         return bool(self.rest and self.rest.open)
 
+    def with_rows(self, rows: Rows) -> Relation:
+        return self if rows is self.rows else Relation(rows, self.fields, self.rest, self.order)
+
     def listed(self) -> list[NamedValue]:
         return [field for field in self.fields if not field.nested]
 
@@ -94,7 +98,9 @@ class Relation:
 
     def find(self, path: Sequence[str]) -> Value | None:
         """Returns a listed column, or a member of one."""
-        for length in range(len(path), 0, -1):
+        if path and (found := self._by_name.get(".".join(path).lower())):
+            return either(found)
+        for length in range(len(path) - 1, 0, -1):
             if found := self._by_name.get(".".join(path[:length]).lower()):
                 return member(either(found), path[length:])
         prefix = ".".join(path).lower() + "."
@@ -109,7 +115,7 @@ class Relation:
 
     def mapped(self, change: Callable[[Value], Value]) -> Relation:
         fields = [NamedValue(name, change(value), nested) for name, value, nested in self.fields]
-        return replace(self, fields=fields, rest=self.rest.mapped(change) if self.rest else None)
+        return Relation(self.rows, fields, self.rest.mapped(change) if self.rest else None, self.order)
 
     def renamed(self, names: Sequence[str]) -> Relation:
         """Gives the first columns new names, as in `AS t (a, b)`."""

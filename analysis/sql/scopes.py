@@ -9,12 +9,15 @@ from typing import NamedTuple, Protocol
 from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence, DialectRules
-from analysis.sql.parsing import column_names
+from analysis.sql.parsing import column_names, local_calls
 from analysis.sql.relations import Relation, unresolved
 from analysis.sql.rows import Rows
 from analysis.sql.structs import member
 from analysis.sql.tables import Tables
 from analysis.sql.values import Named, Value, either, routed
+
+# By a tree's id, the tree and its `local_calls`. To hold the tree keeps its id from being used again.
+WalkedTrees = dict[int, tuple[exp.Expr, list[exp.Expr]]]
 
 
 class FromItem(NamedTuple):
@@ -44,6 +47,13 @@ class ResolutionContext:
     place: str = ""
     # Is told what each column's name means, and how wide each branch of a set operation is.
     observer: Observer | None = None
+    walked: WalkedTrees = field(default_factory=dict)
+
+    def calls(self, tree: exp.Expr) -> list[exp.Expr]:
+        """Returns the `local_calls` of a tree, which is walked only once."""
+        if (known := self.walked.get(id(tree))) is None:
+            known = self.walked[id(tree)] = tree, local_calls(tree)
+        return known[1]
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ class QueryScope:
     window_rows: Rows | None = None  # The rows after grouping, if there is any.
 
     def with_rows(self, rows: Rows) -> QueryScope:
-        return replace(self, merged=replace(self.merged, rows=rows))
+        return self if rows is self.merged.rows else replace(self, merged=self.merged.with_rows(rows))
 
     def subquery(self, query: exp.Expr) -> Relation:
         return self.context.resolve(query, replace(self.context, outer=self))
@@ -72,6 +82,9 @@ class QueryScope:
 
     def column(self, path: Sequence[str]) -> Value:
         """Resolves a name in the nearest scope that lists it, or in a nearer table that has no schema."""
+        if not self.context.outer:
+            found = self._qualified(path) or self._unqualified(path)[0]
+            return found or self.merged.guess(path) or unresolved(path, self.merged.rows.tables)
         candidates: list[Value] = []
         doubts: frozenset[str] = frozenset()
         scopes = [self]
@@ -94,6 +107,8 @@ class QueryScope:
         return self.merged.guess(path) or unresolved(path, self.merged.rows.tables)
 
     def _qualified(self, path: Sequence[str]) -> Value | None:
+        if len(path) == 1:
+            return None
         for length in range(len(path) - 1, 0, -1):
             # A longer qualifier than the source's name is likelier to be a path into a struct.
             if length > 1 and not any(name[-length:] == _lower(path[:length]) for name, _ in self.sources):
@@ -133,7 +148,7 @@ def mentions(alias: Named, name: str) -> bool:
 
 
 def _lower(path: Sequence[str]) -> tuple[str, ...]:
-    return tuple(part.lower() for part in path)
+    return tuple(map(str.lower, path))
 
 
 def _from_depth(value: Value, depth: int) -> Value:

@@ -1,14 +1,15 @@
 """One SELECT as a relation: its list, then its clauses in the order in which they take effect."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import chain
 
 from sqlglot import exp
 
 from analysis.sql.dialects import AliasPrecedence
-from analysis.sql.expressions import aggregates, conditions, path_of, value_of
+from analysis.sql.expressions import conditions, is_aggregate, path_of, value_of
 from analysis.sql.keys import as_picked, numbered, smallest
 from analysis.sql.pairings import outer_values
 from analysis.sql.parsing import bare, column_names, given, local_nodes
@@ -42,7 +43,9 @@ _TABLE_HOLDERS = (exp.From, exp.Join, exp.CTE, exp.Create, exp.Insert, exp.Merge
 
 def selected(select: exp.Select, context: ResolutionContext) -> Relation:
     windows = {window.name.lower(): window for window in select.args.get("windows") or ()}
-    scope = replace(scope_of(select, context), windows=windows, grouped=bool(select.args.get("group")))
+    scope = scope_of(select, context)
+    if windows or select.args.get("group"):
+        scope = replace(scope, windows=windows, grouped=bool(select.args.get("group")))
     if context.rules.lateral_aliases is AliasPrecedence.EITHER:
         scope = replace(scope, precedence=AliasPrecedence.EITHER)
     for key in sorted(select.args.keys() - _FOLLOWED - _NO_EFFECT):
@@ -62,13 +65,13 @@ def selected(select: exp.Select, context: ResolutionContext) -> Relation:
     rows = filtered(rows, _late_filter(select, "having", scope))
     if rows is not scope.merged.rows:
         scope = replace(scope, window_rows=rows)
-        if any(isinstance(node, exp.Window) for item in select.expressions for node in local_nodes(item)):
+        if any(isinstance(node, exp.Window) for node in _calls(select.expressions, context)):
             scope = replace(scope, aliases={})
             result = _with_windows(result, _select_list(select, scope))
     qualify = _late_filter(select, "qualify", scope)
     values = [field.value for field in result.fields] + [v for each in qualify for v in each.value.operands]
     rows.keys = smallest([*rows.keys, *numbered(values, rows)])
-    result = replace(result, rows=_multiplied(filtered(rows, qualify), result))
+    result = result.with_rows(_multiplied(filtered(rows, qualify), result, context))
     result = _distinct(select, ordered(select, result, scope), scope)
     picks = result.rows.clauses if select.args.get("distinct") and result.rows.detail == "DISTINCT ON" else ()
     if context.marks_passages and (where or qualify or picks):
@@ -105,12 +108,19 @@ def _with_windows(first: Relation, second: Relation) -> Relation:
 
 def _late_filter(select: exp.Select, key: str, scope: QueryScope) -> list[Clause]:
     """Resolves HAVING or QUALIFY, in which a name may mean an item of the list or a source's column."""
-    late = replace(scope, precedence=AliasPrecedence.EITHER)
-    return [each for holder in given(select, key) for each in conditions(holder.this, late, Role.FILTER)]
+    if not (holder := select.args.get(key)):
+        return []
+    return conditions(holder.this, replace(scope, precedence=AliasPrecedence.EITHER), Role.FILTER)
+
+
+def _calls(trees: Iterable[exp.Expr], context: ResolutionContext) -> Iterator[exp.Expr]:
+    return chain.from_iterable(map(context.calls, trees))
 
 
 def _where(select: exp.Select, scope: QueryScope) -> list[Clause]:
     trees = [holder.this for holder in given(select, "prewhere", "where") if holder.this]
+    if not trees:
+        return []
     used = column_names(*trees)
     aliased = [item for item in select.expressions if isinstance(item, exp.Alias)]
     if any(item.alias.lower() in used for item in aliased):
@@ -130,11 +140,14 @@ def _select_list(select: exp.Select, scope: QueryScope) -> Relation:
     fields: list[NamedValue] = []
     rests: list[Rest | None] = []
     for position, item in enumerate(select.expressions):
-        if isinstance(item, exp.Star) or (isinstance(item, exp.Column | exp.Dot) and item.is_star):
+        if not (calls := scope.context.calls(item)) and (name := item.output_name) not in ("", STAR):
+            scope.aliases[name.lower()] = value = _item(name, item, scope)
+            fields.append(NamedValue(name, value))
+        elif isinstance(item, exp.Star) or (isinstance(item, exp.Column | exp.Dot) and item.is_star):
             expanded = _star(item, scope)
             fields += expanded.fields
             rests.append(expanded.rest)
-        elif any(isinstance(node, exp.Columns) for node in local_nodes(item)):
+        elif any(isinstance(node, exp.Columns) for node in calls):
             rests.append(_members_of(value_of(item, scope), scope.merged.rows.tables))
         elif isinstance(item, exp.Aliases):
             call = value_of(item.this, scope)
@@ -146,8 +159,8 @@ def _select_list(select: exp.Select, scope: QueryScope) -> Relation:
             name = name if name not in ("", STAR) else f"_col_{position}"
             scope.aliases[name.lower()] = value = _item(name, item.unalias(), scope)
             fields.append(NamedValue(name, value))
-    excluded = {column.name.lower() for column in select.args.get("exclude") or ()}
-    fields = [field for field in fields if field.name.lower() not in excluded]
+    if excluded := {column.name.lower() for column in select.args.get("exclude") or ()}:
+        fields = [field for field in fields if field.name.lower() not in excluded]
     rest = any_of(rests)
     rest = rest.without(excluded) if rest and excluded else rest
     return Relation(scope.merged.rows, fields, rest, scope.merged.order)
@@ -224,8 +237,8 @@ def _key(tree: exp.Expr, scope: QueryScope, result: Relation) -> tuple[Value, ex
 def _grouped(select: exp.Select, scope: QueryScope, result: Relation) -> Rows:
     rows, group = scope.merged.rows, select.args.get("group")
     if not group:
-        parts = [*select.expressions, *given(select, "having")]
-        return after(rows, RowStep.GROUP, "GROUP BY", []) if any(map(aggregates, parts)) else rows
+        calls = _calls([*select.expressions, *given(select, "having")], scope.context)
+        return after(rows, RowStep.GROUP, "GROUP BY", []) if any(map(is_aggregate, calls)) else rows
     if scope.context.rules.groups_by_alias_first:
         scope = replace(scope, precedence=AliasPrecedence.FIRST)
 
@@ -250,13 +263,13 @@ def _is_key(value: Value, rows: Rows) -> bool:
     return not any(each.rows is rows for each in beneath([value]))
 
 
-def _multiplied(rows: Rows, result: Relation) -> Rows:
+def _multiplied(rows: Rows, result: Relation, context: ResolutionContext) -> Rows:
     """Applies each UNNEST in the list, which gives a row as often as its array is long."""
     items = [field.value for field in result.fields if field.value.serial > result.rows.serial]
     clauses = [
         clause(item, item.tree, Role.JOIN)
         for item in items
-        if isinstance(item, Named) and item.tree and any(map(returns_set, local_nodes(item.tree)))
+        if isinstance(item, Named) and item.tree and any(map(returns_set, context.calls(item.tree)))
     ]
     return after(rows, RowStep.OTHER, "unnest", clauses) if clauses else rows
 

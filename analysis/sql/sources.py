@@ -7,6 +7,7 @@ from itertools import product
 
 from sqlglot import exp
 
+from analysis.sql.algorithms import remembering
 from analysis.sql.expressions import conditions, value_of
 from analysis.sql.keys import fixed_by, through_route
 from analysis.sql.parsing import column_names, given
@@ -263,11 +264,11 @@ def _fixed(keys: Sequence[Clause], left: Relation) -> set[str]:
 
 
 def _through(scope: QueryScope, route: str, match: GraphNode) -> QueryScope:
-    return _mapped(scope, cache(lambda value: routed(route, value, match)))
+    return _mapped(scope, remembering(lambda value: routed(route, value, match)))
 
 
 def _passing(scope: QueryScope, side: Passage) -> QueryScope:
-    return _mapped(scope, cache(lambda value: passed(value, side)))
+    return _mapped(scope, remembering(lambda value: passed(value, side)))
 
 
 def _mapped(scope: QueryScope, change: Callable[[Value], Value]) -> QueryScope:

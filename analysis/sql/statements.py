@@ -14,7 +14,7 @@ from analysis.sql.references import table_name, written_columns, written_table
 from analysis.sql.relations import NamedValue, Relation
 from analysis.sql.results import Schemas, UnreadableSqlError
 from analysis.sql.rows import Rows
-from analysis.sql.scopes import Observer, ResolutionContext
+from analysis.sql.scopes import Observer, ResolutionContext, WalkedTrees
 from analysis.sql.tables import Tables
 from analysis.sql.values import Value, either
 
@@ -69,8 +69,10 @@ def model_of(
     observer: Observer | None = None,
     targets: Schemas | None = None,
     inlined: Mapping[str, Definition] | None = None,
+    walked: WalkedTrees | None = None,
 ) -> SqlModel:
-    spent = 0
+    """Resolves a text. Readings of one text can share `walked`, so that its trees are walked only once."""
+    spent, trees = 0, {} if walked is None else walked
 
     def spend(cells: int) -> None:
         nonlocal spent
@@ -84,7 +86,9 @@ def model_of(
 
         tables = known if isinstance(known, Tables) else _InliningTables(known, inline)
         return ResolutionContext(
-            tables, rules_of(dialect), resolve, spend, link_ephemerals, marks_passages, observer=observer
+            *(tables, rules_of(dialect), resolve, spend, link_ephemerals, marks_passages),
+            observer=observer,
+            walked=trees,
         )
 
     @cache

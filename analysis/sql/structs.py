@@ -21,6 +21,8 @@ _PICK_FROM_FIRST = (
     *(exp.ArrayReverse, exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.HavingMax),
     *(exp.Order, exp.Limit, exp.Bracket),
 )
+_READ_FIELDS = (exp.Bracket, exp.StructExtract, exp.JSONExtract, exp.JSONExtractScalar)
+_HAND_ON = (Named, Routed)
 _PICK_FROM_ANY = ("either", "union", "coalesce", "arguments")
 
 
@@ -47,7 +49,7 @@ def member(value: Value, path: Sequence[str]) -> Value:
 def field_read(value: Value) -> Value | None:
     """Returns the field that `s['a']`, `struct_extract(s, 'a')` or Snowflake's `s:a` reads."""
     tree, path = value.tree, list[str]()
-    if isinstance(value, Named) or not value.operands:
+    if not isinstance(tree, _READ_FIELDS) or isinstance(value, Named) or not value.operands:
         return None
     if isinstance(tree, exp.Bracket) and len(tree.expressions) == 1 and tree.expressions[0].is_string:
         path = [tree.expressions[0].name]
@@ -114,9 +116,11 @@ def _picks_in_group(part: Value) -> bool:
 
 def struct_of(value: Value) -> Struct | None:
     """Returns the fields of a value that is known to be a struct, or an array of structs."""
+    if value.struct is not None:
+        return value.struct or None
     # Items may hand a value on through hundreds of CTEs, which are taken in a loop to spare the stack.
     chain = [value]
-    while chain[-1].struct is None and isinstance(chain[-1], Named | Routed):
+    while chain[-1].struct is None and isinstance(chain[-1], _HAND_ON):
         inner = chain[-1].uses[0][0]
         assert isinstance(inner, Value)
         chain.append(inner)
@@ -152,7 +156,10 @@ def _written(value: Value) -> Struct | None:
 
 
 def _handed_on(value: Value) -> Struct | None:
-    sources = {place: value.uses[place][0] for place in picked_from(value)}
+    uses = value.uses
+    if all(getattr(node, "struct", False) is False for node, _ in uses):
+        return None  # Nothing that it uses is a struct, as is usual.
+    sources = {place: uses[place][0] for place in picked_from(value)}
     inner = {place: each for place, node in sources.items() if (each := _struct_of_node(node))}
     shapes = {tuple(map(str.lower, each.names)) for each in inner.values()}
     # The branches of a union match their fields by position.
@@ -181,8 +188,8 @@ def _whole(node: GraphNode, is_picked_from: bool) -> GraphNode:
 def picked_from(value: Value) -> Sequence[int]:
     """Returns the places, among a value's uses, of those whose values it only hands on."""
     tree = value.tree
-    if isinstance(value, Named | Routed) or value.op.startswith(("member ", "unnested", "subquery")):
-        return range(min(len(value.operands), 1))
+    if isinstance(value, _HAND_ON) or value.op.startswith(("member ", "unnested", "subquery")):
+        return range(bool(value.operands))
     if value.op in _PICK_FROM_ANY or isinstance(tree, exp.Coalesce | exp.Array):
         return range(len(value.operands))
     if isinstance(tree, exp.If | exp.Case):

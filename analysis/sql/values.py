@@ -24,6 +24,7 @@ UNORDERED = frozenset({"and", "or", "eq", "neq", "nullsafeeq", "nullsafeneq", "s
 
 Uses = list[tuple["GraphNode", Role]]
 _serials = count()
+_VALUE = Role.VALUE  # Python 3.11 is slow to look up an enum's member.
 
 
 def digest_of(*parts: str) -> str:
@@ -48,7 +49,7 @@ class Struct(NamedTuple):
 
 def plainly(*nodes: GraphNode) -> Uses:
     """Returns uses that pass on whatever role their user has."""
-    return [(node, Role.VALUE) for node in nodes]
+    return [(node, _VALUE) for node in nodes]
 
 
 @dataclass(eq=False, repr=False, slots=True, kw_only=True)
@@ -131,7 +132,7 @@ def named(name: str, value: Value, tree: exp.Expr | None, place: str) -> Named:
         digest=value.digest,
         operands=(value,),
         tree=tree,
-        uses=plainly(value),
+        uses=[(value, _VALUE)],
         name=name,
         place=place,
     )
@@ -143,7 +144,9 @@ def routed(route: str, value: Value, *through: GraphNode) -> Routed:
 
 
 def passed(value: Value, passage: Passage) -> Routed:
-    return Routed(op="passed", digest=value.digest, operands=(value,), uses=plainly(value, passage))
+    return Routed(
+        op="passed", digest=value.digest, operands=(value,), uses=[(value, _VALUE), (passage, _VALUE)]
+    )
 
 
 def clause(value: Value, tree: exp.Expr, role: Role) -> Clause:
