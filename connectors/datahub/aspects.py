@@ -99,9 +99,12 @@ def digest_of(entity: bytes) -> int:
     return int.from_bytes(blake2b(_STAMP.sub(b"", entity), digest_size=8, salt=_VERSION).digest()) >> 1
 
 
-def to_assets(entities: Mapping[str, Mapping[str, Json]]) -> list[Asset]:
+def to_assets(
+    entities: Mapping[str, Mapping[str, Json]] | Iterable[tuple[str, Mapping[str, Json]]],
+) -> list[Asset]:
     """Normalise the entities of metadata files, whose text is repaired as DataHub's replies are."""
-    return [asset for entity in entities.items() if (asset := to_asset(*without_lone_surrogates(entity)))]
+    pairs = entities.items() if isinstance(entities, Mapping) else entities
+    return [asset for entity in pairs if (asset := to_asset(*without_lone_surrogates(entity)))]
 
 
 def _normalise(urn: str, kind: str, aspects: Mapping[str, Json], digest: int) -> Asset:

@@ -1,7 +1,8 @@
 """Reads DataHub metadata files: the JSON that `datahub ingest` writes with its file sink."""
 
 import json
-from collections import deque
+import marshal
+import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,17 +12,20 @@ from typing import Any
 
 from analysis.catalog import urns
 from analysis.errors import HeadwaterError
+from analysis.progress import tracked
 from connectors.datahub import schemas
+from connectors.datahub.file_records import FIX, MAX_DEPTH, contents, records
 from connectors.datahub.patches import PatchError, apply_patch
-from connectors.files.bounded import MIB, json_problem, read_bounded
+from connectors.files.bounded import MIB
 
 MAX_FILE_BYTES = 512 * MIB
-MAX_DEPTH = 64
 
 Progress = Callable[[Path, float], None]  # Is told what share of the file has been read.
 
 _AVRO_PREFIX = "com.linkedin.pegasus2avro."
-_FIX = "Export it again with `datahub ingest` and a sink of type `file`."
+
+# By URN and aspect, each value as deflated bytes, which take a small part of the room of its objects.
+_Store = dict[str, dict[str, bytes]]
 
 
 class RecordError(HeadwaterError):
@@ -64,7 +68,14 @@ def load_entities(
 
     `observed` is filled with the time of each entity's last ingestion, in epoch milliseconds.
     """
-    entities: dict[str, dict[str, Any]] = {}
+    return dict(each_entity(paths, progress, observed))
+
+
+def each_entity(
+    paths: Sequence[Path], progress: Progress = lambda *_: None, observed: dict[str, int] | None = None
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Reads the files, and then yields what `load_entities` returns, unpacking one entity at a time."""
+    entities: _Store = {}
     for path in paths:
         for proposal in _proposals(path, progress):
             if observed is not None and isinstance(at := proposal.system_metadata.get("lastObserved"), int):
@@ -73,8 +84,9 @@ def load_entities(
                 _apply(entities, proposal)
             except PatchError as error:
                 place = f"{path}, patch to {proposal.aspect} of {proposal.urn}"
-                raise HeadwaterError(f"{place}: {error}. {_FIX}") from None
-    return entities
+                raise HeadwaterError(f"{place}: {error}. {FIX}") from None
+    for urn in tracked(list(entities), "Indexing entities"):
+        yield urn, {name: _unpacked(value) for name, value in entities.pop(urn).items()}
 
 
 def timeseries_in(paths: Sequence[Path], aspects: Collection[str]) -> dict[tuple[str, str], list[Any]]:
@@ -118,44 +130,19 @@ def parse_record(record: Any) -> list[ChangeProposal]:
 
 
 def _proposals(path: Path, progress: Progress) -> Iterator[ChangeProposal]:
-    records = _records(path)
-    total = len(records)
-    for number in range(1, total + 1):
-        progress(path, number / total)
+    for number, (record, share) in enumerate(records(path, MAX_FILE_BYTES), 1):
+        progress(path, share)
         try:
-            # Each record is let go once it is parsed, so that the file is never in memory as objects twice.
-            yield from parse_record(records.popleft())
+            yield from parse_record(record)
         except RecordError as error:
-            raise HeadwaterError(f"{path}, record {number}: {error}. {_FIX}") from None
+            raise HeadwaterError(f"{path}, record {number}: {error}. {FIX}") from None
 
 
 def _mentions(path: Path, names: Collection[str]) -> bool:
     """Tells whether the file holds any of the names, which is far quicker than parsing it."""
-    data = _contents(path)
+    data = contents(path, MAX_FILE_BYTES)
     text = data.decode(json.detect_encoding(data), errors="replace")
     return any(name in text for name in names)
-
-
-def _contents(path: Path) -> bytes:
-    return read_bounded(path, MAX_FILE_BYTES, to_shrink="Split it into several files.")
-
-
-def _records(path: Path) -> deque[Any]:
-    try:
-        document = json.loads(_contents(path))
-    except json.JSONDecodeError as error:
-        raise HeadwaterError(f"{json_problem(path, error)}. {_FIX}") from None
-    except UnicodeDecodeError as error:
-        raise HeadwaterError(f"{path}, byte {error.start}: not UTF-8 or UTF-16 text. {_FIX}") from None
-    except ValueError:
-        raise HeadwaterError(f"{path} holds a number too long to read. {_FIX}") from None
-    except RecursionError:
-        raise HeadwaterError(f"{path} is nested more than {MAX_DEPTH} levels deep. {_FIX}") from None
-    if isinstance(document, list):
-        return deque(document)
-    if isinstance(document, dict) and document.keys() & {"entityUrn", "proposedSnapshot"}:
-        return deque([document])
-    raise HeadwaterError(f"{path} is not a metadata file: expected a JSON array of records. {_FIX}")
 
 
 def _from_snapshot(wrapped: Any, system_metadata: dict[str, Any]) -> list[ChangeProposal]:
@@ -231,7 +218,16 @@ def _wire_form(node: Any, depth: int = 0) -> Any:
     return {intern(key): _wire_form(value, depth + 1) for key, value in node.items() if value is not None}
 
 
-def _apply(entities: dict[str, dict[str, Any]], proposal: ChangeProposal) -> None:
+def _packed(value: Any) -> bytes:
+    # Unlike msgspec, marshal keeps all that JSON can hold, such as half a surrogate pair.
+    return zlib.compress(marshal.dumps(value), 1)
+
+
+def _unpacked(value: bytes) -> Any:
+    return marshal.loads(zlib.decompress(value))
+
+
+def _apply(entities: _Store, proposal: ChangeProposal) -> None:
     urn, name = proposal.urn, proposal.aspect
     held = entities.get(urn, {})
     match proposal.change_type:
@@ -245,6 +241,7 @@ def _apply(entities: dict[str, dict[str, Any]], proposal: ChangeProposal) -> Non
         case ChangeType.CREATE_ENTITY if urn in entities:
             return
         case ChangeType.PATCH:
-            entities.setdefault(urn, held)[name] = apply_patch(name, held.get(name), proposal.value)
+            current = _unpacked(held[name]) if name in held else None
+            entities.setdefault(urn, held)[intern(name)] = _packed(apply_patch(name, current, proposal.value))
         case _:
-            entities.setdefault(urn, held)[name] = proposal.value
+            entities.setdefault(urn, held)[intern(name)] = _packed(proposal.value)

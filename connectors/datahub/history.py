@@ -15,6 +15,7 @@ from analysis.graph import Graph, Link
 from analysis.graph.index import FROM_CHANGE
 from analysis.graph.reach import ROUTES, Via
 from analysis.incidents.facts import Backlog, OldChange, OldIncident
+from analysis.progress import tracked
 from analysis.recall.periods import from_millis
 from analysis.wording import count, shortened
 from connectors.datahub.client import DataHub
@@ -48,7 +49,7 @@ def read_history(datahub: DataHub, graph: Graph, now: datetime, suspect_days: fl
         raised = _read_incidents(datahub, graph, now, remarks)
     window = timedelta(days=suspect_days)
     incidents = []
-    for item in raised:
+    for item in tracked(raised, "Looking for the causes of past incidents"):
         # Where older changes were left unread, one of them could be the second suspect.
         spans_cut = is_cut and changes and item.at - window <= changes[0].at
         incidents.append(_with_cause(graph, item, [] if spans_cut else changes, window))
@@ -94,7 +95,9 @@ def _read_incidents(datahub: DataHub, graph: Graph, now: datetime, remarks: list
     """Read the incidents that others raised in DataHub, oldest first."""
     raised = []
     left_out: Counter[str] = Counter()
-    for urn, aspects in datahub.scroll("incident", ("incidentInfo", "status")):
+    for urn, aspects in tracked(
+        datahub.scroll("incident", ("incidentInfo", "status")), "Reading past incidents"
+    ):
         info = aspects.get("incidentInfo")
         if not info or urn.startswith(_HEADWATER_INCIDENT) or (aspects.get("status") or {}).get("removed"):
             continue

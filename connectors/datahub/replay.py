@@ -15,7 +15,9 @@ from analysis.changes import Change, untold
 from analysis.changes.diff import diff
 from analysis.errors import HeadwaterError
 from analysis.incidents.facts import OldChange
+from analysis.progress import tracked
 from analysis.recall.periods import from_millis
+from analysis.wording import count
 from connectors.datahub.aspects import to_asset
 from connectors.datahub.client import DataHub, Stamped
 
@@ -59,9 +61,10 @@ def read_versions(datahub: DataHub, tables: Sequence[str]) -> list[list[Version]
     """
     trails: dict[tuple[str, str], list[Version]] = {}
     wanted = {urn: dict.fromkeys(_FIELDS, 0) for urn in tables}
-    for _ in range(RETAINED):
+    for age in range(RETAINED):
         asked, wanted = wanted, {}
-        for found in datahub.get_versions(AssetType.DATASET, asked):
+        activity = f"Reading past versions of {count(len(asked), 'table')}, round {age + 1}"
+        for found in tracked(datahub.get_versions(AssetType.DATASET, asked), activity):
             number = asked[found.urn][found.aspect]
             is_untouched = not number and found.version <= 1
             # A server that ignores the version header answers with the latest again.
@@ -136,10 +139,10 @@ def replay(catalog: Catalog, trails: Sequence[Sequence[Version]], most: int) -> 
     past = _RewoundCatalog(catalog, trails)
     found: list[tuple[_TableDeploy, list[Change]]] = []
     steps, total = _steps(catalog, trails), 0
-    while steps and total <= most:
-        step = steps.pop()
+    for step in tracked(steps[::-1], "Replaying past edits"):
         found.append((step, past.undo(step)))
-        total += len(found[-1][1])
+        if (total := total + len(found[-1][1])) > most:
+            break
     reported: dict[str, list[Change]] = defaultdict(list)
     dated = []
     for step, changes in reversed(found):
@@ -152,7 +155,7 @@ def replay(catalog: Catalog, trails: Sequence[Sequence[Version]], most: int) -> 
         first, deploy = step.versions[0], numbers.setdefault(step.deploy, len(numbers))
         has_left = catalog.is_removed(first.person)
         kept.append(OldChange(first.at, change, deploy, first.person, author_left=has_left))
-    return kept, bool(steps) or len(dated) > most
+    return kept, len(found) < len(steps) or len(dated) > most
 
 
 class _RewoundCatalog:

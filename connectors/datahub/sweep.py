@@ -8,6 +8,7 @@ from itertools import count
 
 from analysis.catalog.assets import DESCRIPTIVE, Asset
 from analysis.changes.mass import is_tombstone
+from analysis.progress import tracked
 from connectors.datahub.aspects import ASPECTS, digest_of, to_asset
 from connectors.datahub.client import DataHub, ForbiddenError
 from connectors.datahub.transport import LONG_WAIT_SECONDS
@@ -57,7 +58,8 @@ def sweep(
 
     for entity_type, aspects in ASPECTS.items():
         try:
-            for text in datahub.scroll_undecoded(entity_type, aspects) if only is None else ():
+            listed = datahub.scroll_undecoded(entity_type, aspects) if only is None else ()
+            for text in tracked(listed, f"Reading DataHub's {entity_type} entities"):
                 if (digest := digest_of(text)) in by_digest:
                     found.gone.discard(by_digest[digest])
                 else:

@@ -7,7 +7,7 @@ import pytest
 
 from analysis.catalog.urns import dataset_urn, field_urn
 from analysis.errors import HeadwaterError
-from connectors.datahub import files
+from connectors.datahub import file_records, files
 from connectors.datahub.aspects import to_assets
 from connectors.datahub.files import load_entities, read_proposals
 
@@ -141,3 +141,23 @@ def test_half_a_surrogate_pair_spoils_one_character(saved, encoding):
     for proposal in (record("schemaMetadata", schema), as_text):
         [asset] = to_assets(load_entities([saved(json.dumps([proposal]).encode(encoding))]))
         assert [column.name for column in asset.columns] == ["cut\ufffd", "whole🙂"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("chunk", [3, 7, 64])
+def test_records_are_streamed_as_json_reads_them_wherever_a_chunk_ends(saved, monkeypatch, encoding, chunk):
+    text = ' [ {"a": "],\\"\\ud83d é🙂"} ,\r\n 12345.5e10,[[], Infinity],\t1000000000000000000000 ]\n'
+    monkeypatch.setattr(file_records, "_CHUNK", chunk)
+    monkeypatch.delattr(file_records, "_whole")
+    assert [each for each, _ in file_records.records(saved(text.encode(encoding)), 999)] == json.loads(text)
+
+
+@pytest.mark.parametrize("ending", ["", ",", ",]", "] x", "][]", " {}]"])
+def test_a_file_that_goes_wrong_after_sound_records_is_refused(saved, ending):
+    with pytest.raises(HeadwaterError, match=r"line 1, column .*not valid JSON"):
+        load_entities([saved(f"[{json.dumps(record('status', {}))}{ending}".encode())])
+
+
+def test_an_empty_array_and_a_lone_record_load(saved):
+    assert load_entities([saved([])]) == {}
+    assert load_entities([saved(record("status", {}))]) == {ORDERS: {"status": {}}}

@@ -17,7 +17,7 @@ from analysis.graph import Graph
 from analysis.graph.names import Names
 from analysis.wording import span
 from connectors.datahub.aspects import to_assets
-from connectors.datahub.files import load_entities
+from connectors.datahub.files import each_entity
 from headwater.cli.commands.output import working
 from headwater.configuration import Configuration
 from queries.query import QueryContext, RecordAccess
@@ -110,10 +110,9 @@ def from_files(paths: Sequence[Path], configuration: Configuration) -> Catalog:
             status.text, status.share = f"Reading {path.name}", share
 
         observed: dict[str, int] = {}
-        entities = load_entities(paths, progress, observed)
-        status.text, status.share = f"Indexing {len(entities):,} entities", None
-        assets = (dated(asset, observed.get(asset.urn, 0)) for asset in to_assets(entities))
-        return Catalog(assets, configuration.serving)
+        assets = to_assets(each_entity(paths, progress, observed))
+        status.text, status.share = f"Indexing {len(assets):,} entities", None
+        return Catalog((dated(asset, observed.get(asset.urn, 0)) for asset in assets), configuration.serving)
 
 
 def usage_in(paths: Sequence[Path], catalog: Catalog) -> dict[str, Usage]:

@@ -10,6 +10,8 @@ from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING
 
+from analysis.progress import shown_on
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -27,13 +29,17 @@ class Activity:
 
     text: str
     share: float | None = None
+    step: str = ""  # How far a `tracked` loop within it is. It is shown in place of the text.
 
     def __str__(self) -> str:
-        text = _CONTROL.sub("\ufffd", self.text).replace("\n", " ")
-        return text if self.share is None else f"{text}, {self.share:.0%}"
+        text = _CONTROL.sub("\ufffd", self.step or self.text).replace("\n", " ")
+        return text if self.share is None or self.step else f"{text}, {self.share:.0%}"
 
     def tell(self, text: str) -> None:
         self.text = text
+
+    def show_step(self, step: str) -> None:
+        self.step = step
 
     def count(self, verb: str, done: int, total: int) -> None:
         self.text = f"{verb} {min(done + 1, total):,} of {total:,}"
@@ -51,7 +57,8 @@ def working(text: str) -> Iterator[Activity]:
     columns = TextColumn("{task.fields[activity]}", markup=False), TimeElapsedColumn()
     with Progress(*columns, console=_console(), transient=True, redirect_stdout=False) as progress:
         progress.add_task(text, total=None, activity=activity)
-        yield activity
+        with shown_on(activity.show_step):
+            yield activity
 
 
 @cache
