@@ -37,7 +37,7 @@ __all__ = [
 ]
 
 _ENTITIES = "/openapi/v3/entity"
-_BATCH = 100
+_BATCH, _LONGEST_PAGE = 100, 5000
 _EVENTS = {"topic": "MetadataChangeLog_Versioned_v1", "limit": 5000}
 _MAX_IDLE_PAGES = 20
 _MAX_SCROLLED = 5_000_000  # Of one type. It ends a scroll that lists something new for ever.
@@ -109,12 +109,16 @@ class DataHub:
             for kind in ("dataset", "mlModel", "mlModelDeployment")
         )
 
-    def scroll(self, entity_type: str, aspects: Sequence[str]) -> Iterator[Entity]:
-        return map(wire.decode_entity, self.scroll_undecoded(entity_type, aspects))
+    def scroll(self, entity_type: str, aspects: Sequence[str], page_factor: int = 1) -> Iterator[Entity]:
+        """Yields every entity of the type. Small aspects can come in pages `page_factor` times as long."""
+        return map(wire.decode_entity, self.scroll_undecoded(entity_type, aspects, page_factor))
 
-    def scroll_undecoded(self, entity_type: str, aspects: Sequence[str]) -> Iterator[bytes]:
+    def scroll_undecoded(
+        self, entity_type: str, aspects: Sequence[str], page_factor: int = 1
+    ) -> Iterator[bytes]:
         """Yields the JSON of every entity of the type, soft-deleted too. Raises if the pages lead nowhere."""
-        request = _scroll_request(entity_type, aspects, self._options.page_size)
+        page_size = min(self._options.page_size * page_factor, _LONGEST_PAGE)
+        request = _scroll_request(entity_type, aspects, page_size)
         cursors: set[str] = set()
         page_ends: set[str | None] = {None}  # The last URN of each page; an empty one has none.
         idle_pages = 0
@@ -126,7 +130,7 @@ class DataHub:
             if cursor in cursors:
                 raise UnavailableError("DataHub returned the same scroll cursor twice.")
             cursors.add(cursor)
-            if len(cursors) * self._options.page_size > _MAX_SCROLLED:
+            if len(cursors) * page_size > _MAX_SCROLLED:
                 raise UnavailableError(
                     f"DataHub's scroll of the type {entity_type} goes on past {_MAX_SCROLLED:,} entities."
                 )

@@ -6,9 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from analysis.catalog.assets import Ref
-from analysis.catalog.catalog import Catalog
 from analysis.errors import HeadwaterError
-from analysis.graph import Graph
 from analysis.graph.names import Names
 from analysis.leakage import Rebuild, words
 from analysis.leakage.verdicts import Audit, LeakageCheck, unreachable
@@ -67,16 +65,18 @@ def _audit(source: CatalogSource, name: str) -> Audit:
     if source.files:
         view = source.view()
     elif configuration.environment.datahub_gms_url or configuration.settings.datahub.url:
-        from connectors.datahub.sweep import sweep
+        from headwater.cli.commands.audit_reading import read_for_audit
         from headwater.clients import build_datahub
 
         datahub = build_datahub(configuration)
         try:
-            with working("Reading DataHub") as status:
-                found = sweep(datahub, {}, progress=lambda n: status.tell(f"Read {n:,} entities"))
+            with working("Reading DataHub"):
+                names = read_for_audit(
+                    datahub, name, configuration.leakage.post_outcome, configuration.serving
+                )
         except HeadwaterError as error:
             return Audit(Ref("", name), (unreachable(str(error)),))
-        view = source.context(Names(Graph(Catalog(found.changed.values(), configuration.serving))))
+        view = source.context(names)
     else:
         view = source.mirrored()
     return examine(source, view, name, partial(_rebuild_here, configuration))
