@@ -134,23 +134,24 @@ def _seconds(text: Text) -> float:
 
 
 def main(python: str, data: str | Path = DATA) -> None:
-    sets = {
-        "Real catalogs": real_texts(Path(data)),
-        "Generated dbt models": [dbt_model(seed) for seed in range(MODELS)],
-    }
-    print("| Texts | Read by both | Median length | Headwater | DataHub | Times as fast | Least |")
-    print("|---|---|---|---|---|---|---|")
+    # By dialect, since DataHub's compiled sqlglot is several times slower on DuckDB's than on the others.
+    sets: dict[str, list[Text]] = {}
+    for text in real_texts(Path(data)):
+        sets.setdefault(f"Real catalogs, {text.dialect}", []).append(text)
+    sets["Generated dbt models, snowflake"] = [dbt_model(seed) for seed in range(MODELS)]
+    print("| Texts | Read by both | Median length | Headwater | DataHub | Times as fast | Median | Least |")
+    print("|---|---|---|---|---|---|---|---|")
     command = [python, "-P", str(Path(__file__).with_name("sql_reading_datahub.py"))]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rival:
         for name, texts in sets.items():
             if not (rows := list(timings(rival, texts))):
-                print(f"| {name} | 0 of {len(texts)} | | | | | |")
+                print(f"| {name} | 0 of {len(texts)} | | | | | | |")
                 continue
             here, there = (1000 * sum(row[at] for row in rows) / len(rows) for at in (1, 2))
-            length, least = median(len(row[0].sql) for row in rows), min(row[2] / row[1] for row in rows)
+            length, ratios = median(len(row[0].sql) for row in rows), [row[2] / row[1] for row in rows]
             print(
                 f"| {name} | {len(rows)} of {len(texts)} | {length:,.0f} | {here:.1f} ms | {there:.1f} ms "
-                f"| {there / here:.1f} | {least:.1f} |"
+                f"| {there / here:.1f} | {median(ratios):.1f} | {min(ratios):.1f} |"
             )
 
 
