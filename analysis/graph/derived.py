@@ -13,6 +13,7 @@ from analysis.catalog.catalog import Catalog
 from analysis.findings.plans import fingerprint
 from analysis.graph.comments import may_branch, may_comment_out, only_in_comments
 from analysis.graph.index import ALL_COLUMNS, Link
+from analysis.progress import tracked
 from analysis.sql.dialects import dialect_for
 from analysis.sql.names import same_table
 from analysis.sql.results import KeyedColumns, Lineage, Role, RowRole, Schemas, UniqueKeys, UnreadableSqlError
@@ -77,7 +78,9 @@ class Derivation:
 def derive(catalog: Catalog, nodes: Iterable[str] | None = None) -> Derivation:
     """Works out the column edges of these nodes, or of all that have SQL, parsing only texts that are new."""
     found = Derivation()
-    for node in nodes_with_sql(catalog) if nodes is None else nodes:
+    for node in (
+        tracked(nodes_with_sql(catalog), "Linking the columns of tables with SQL") if nodes is None else nodes
+    ):
         statements = [sql.text for sql in catalog.sql(node) if sql.language == "sql"]
         if statements and (context := keyed_context(catalog, node)).tables:
             keys = [_read(catalog, node, text, context) for text in statements]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from hashlib import sha256
 
 from analysis.sql.algorithms import paired
 from analysis.sql.alignment import branch_contents, inputs_of, peeled
@@ -20,6 +21,9 @@ from analysis.sql.structs import keeps_fields, lost_fields
 from analysis.sql.values import GraphNode, Named, Value, computed, named
 
 Output = tuple[str, Value]
+# A sweep compares one edit as a step, again as the net change, and once more for each reader.
+_COMPARED: dict[bytes, tuple[Difference, ...]] = {}
+_MOST_KEPT = 2000
 _MANY = 3  # From so many on, the columns that follow a change of tables are told with it.
 
 
@@ -32,6 +36,25 @@ def compare(
 
 def compare_definitions(before: Definition, after: Definition, dialect: str | None) -> tuple[Difference, ...]:
     """Lists how two definitions differ, with the tables that each inlines. Raises UnreadableSqlError."""
+    key = sha256(repr((_spelt(before), _spelt(after), dialect)).encode(errors="backslashreplace")).digest()
+    if (found := _COMPARED.get(key)) is None:
+        if len(_COMPARED) >= _MOST_KEPT:
+            _COMPARED.clear()
+        found = _COMPARED[key] = _differences(before, after, dialect)
+    return found
+
+
+def _spelt(text: Definition) -> object:
+    schemas = [(name, columns, getattr(columns, "unique", ())) for name, columns in text.schemas.items()]
+    return (
+        text.sql,
+        schemas,
+        [*text.targets.items()],
+        [(name, _spelt(each)) for name, each in text.inlined.items()],
+    )
+
+
+def _differences(before: Definition, after: Definition, dialect: str | None) -> tuple[Difference, ...]:
     with reading():
         before, after = _completed(before, after), _completed(after, before)
         old, new = _model(before, dialect), _model(after, dialect)

@@ -1,10 +1,9 @@
 """Reads the whole catalog, or some of its entities, and says how it differs from the mirror."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import count
 
 from analysis.catalog.assets import DESCRIPTIVE, Asset
 from analysis.changes.mass import is_tombstone
@@ -15,8 +14,6 @@ from connectors.datahub.transport import LONG_WAIT_SECONDS
 from connectors.datahub.wire import Entity, decode_entity
 
 log = logging.getLogger(__name__)
-
-_PROGRESS_EVERY = 1000
 
 
 @dataclass
@@ -31,7 +28,6 @@ def sweep(
     datahub: DataHub,
     known: Mapping[str, Asset],
     only: Collection[str] | None = None,
-    progress: Callable[[int], None] = lambda _: None,
     recheck: bool = False,
 ) -> Differences:
     """Compare DataHub with the known assets. Any failed page raises, as a part proves no deletion.
@@ -40,7 +36,7 @@ def sweep(
     """
     # A tombstone is known to be gone, so it is not looked up again. Scroll lists it if it returns.
     expected = (urn for urn, asset in known.items() if not is_tombstone(asset))
-    found, seen = Differences(gone=set(expected if only is None else only)), count(1)
+    found = Differences(gone=set(expected if only is None else only))
 
     by_digest = {asset.digest: urn for urn, asset in known.items()} if only is None and not recheck else {}
 
@@ -64,8 +60,6 @@ def sweep(
                     found.gone.discard(by_digest[digest])
                 else:
                     see(decode_entity(text), digest)
-                if (number := next(seen)) % _PROGRESS_EVERY == 0:
-                    progress(number)
             # Scroll lists from the search index, which lags; only the database can say what is gone.
             for entity in datahub.get_many(entity_type, unseen(entity_type), aspects, LONG_WAIT_SECONDS):
                 see(entity)

@@ -1,6 +1,5 @@
 """Reads DataHub until it holds still, and keeps back the edges that may yet return."""
 
-import logging
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -14,9 +13,7 @@ from analysis.changes.memory import remember_runs
 from connectors.datahub.client import DataHub
 from connectors.datahub.sweep import Differences, sweep
 
-log = logging.getLogger(__name__)
-
-_MOST_REREADS, _LOGGED_EVERY = 3, 20_000
+_MOST_REREADS = 3
 # These change all day long, and make no finding by themselves.
 BACKGROUND = (DESCRIPTIVE - {AssetType.QUERY}) | {AssetType.RUN}
 
@@ -56,7 +53,7 @@ class CatalogReader:
     def _settled(
         self, known: Catalog, since: Mapping[str, datetime], only: Collection[str] | None, recheck: bool
     ) -> Differences:
-        found, now = sweep(self.datahub, known.assets, only, _log_progress, recheck), self.clock()
+        found, now = sweep(self.datahub, known.assets, only, recheck), self.clock()
         for urn, asset in remember_runs(known, found.respelt | found.changed, now, self.harmed).items():
             is_same = asset in (known.assets.get(urn), found.respelt.get(urn))
             (found.changed if is_same else found.respelt).pop(urn, None)
@@ -74,8 +71,3 @@ def lineage_in(found: Differences) -> dict[str, Asset | None]:
     """The differences that could become a finding."""
     both = {**dict.fromkeys(found.gone), **found.changed}
     return {urn: asset for urn, asset in both.items() if urns.entity_type(urn) not in BACKGROUND}
-
-
-def _log_progress(entities: int) -> None:
-    if entities % _LOGGED_EVERY == 0:
-        log.info("Sweeping DataHub: %d entities so far.", entities)

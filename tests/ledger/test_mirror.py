@@ -18,6 +18,7 @@ from analysis.graph.names import Names
 from analysis.graph.reach import reach
 from ledger import mirror, mirror_parts, tables
 from ledger.mirror import Mirror
+from ledger.readings import StoredReadings
 from tests.catalogs import model, t, table
 from tests.ledger.damage import damage_part, drop_checksums, flipped, missing, rewrite, truncated
 
@@ -34,7 +35,11 @@ def replica(database):
 
 
 def stage(own, assets, touched=None):
-    before, graph = own.snapshot(), Graph(Catalog(assets))
+    before, graph = (
+        own.snapshot(),
+        Graph(Catalog(assets, sql_readings=(parsed := StoredReadings(own._database)))),
+    )
+    parsed.save()
     return before.generation, own.stage(before, graph, touched or [asset.urn for asset in assets]), graph
 
 

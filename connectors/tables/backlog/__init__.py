@@ -11,6 +11,7 @@ from analysis.changes import Change, Kind
 from analysis.errors import HeadwaterError
 from analysis.graph.names import Names, Target
 from analysis.incidents.facts import Backlog, OldChange, OldIncident
+from analysis.progress import tracked
 from analysis.wording import count, listed, shortened
 from connectors.privacy import withholding_cells
 from connectors.tables.backlog.names import find_assets, find_users
@@ -43,7 +44,7 @@ def read_backlog(
         )
     parser = _RowParser(table, names, now, timezone, date_order, aliases or {})
     _check_footer(table)
-    rows = [parser.row(index) for index in range(len(table.rows))]
+    rows = [parser.row(index) for index in tracked(range(len(table.rows)), "Importing rows")]
     distinct = list(dict.fromkeys(rows))
     changes, incidents = _numbered(distinct)
     remarks = [*parser.remarks(), *_remarks_on_bias(changes, incidents)]
