@@ -28,7 +28,7 @@ from ledger.mirror_rows import PARTS_AT_ONCE, SPARE_MANIFEST, MirrorManifest, ba
 from ledger.readings import StoredReadings
 from ledger.tables import mirror, mirror_parts, outages, unsettled
 
-_COVERAGE, _SCOPE = "coverage", "scope"
+_COVERAGE, _COUNTED, _SCOPE = "coverage", "coverage of generation", "scope"
 DAMAGED = (
     "Headwater’s mirror of DataHub is damaged, so assets and lineage may be missing from it. "
     "The next sweep rebuilds it."
@@ -258,7 +258,12 @@ def swept_scope(connection: Connection) -> Scope:
     return checkpoints.decoded(connection, _SCOPE, Scope, Scope())
 
 
-def keep_coverage(connection: Connection, scope: Scope, facts: BaselineFacts) -> None:
+def counted_generation(connection: Connection) -> int:
+    return int(checkpoints.read(connection, _COUNTED) or 0)
+
+
+def keep_coverage(connection: Connection, scope: Scope, facts: BaselineFacts, generation: int) -> None:
+    checkpoints.put(connection, _COUNTED, str(generation))
     checkpoints.put(connection, _SCOPE, encode(scope))
     checkpoints.put(connection, _COVERAGE, encode(facts))
 

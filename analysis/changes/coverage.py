@@ -1,7 +1,6 @@
 """What is watched: the summary of the first sweep, and of the first after the scope has widened."""
 
 from collections import Counter
-from collections.abc import Collection
 from datetime import datetime
 
 import numpy as np
@@ -21,7 +20,6 @@ from analysis.graph import Graph
 from analysis.graph.impact import MAX_LISTED
 from analysis.graph.reach import BlindSpotReason, RawBlindSpot
 
-_OF_TABLES = (AssetType.DATASET, AssetType.QUERY, AssetType.RUN)
 _NOUNS = {
     AssetType.DATASET: "table",
     AssetType.MODEL: "model",
@@ -54,17 +52,6 @@ def coverage(graph: Graph, scope: Scope) -> BaselineFacts:
         gaps=gaps(catalog, scope),
         maybe_serving_total=len(models_that_may_serve(catalog)) - len(serving),
     )
-
-
-def counts_alike(before: Graph, after: Graph, touched: Collection[str], scope: Scope) -> bool:
-    """Whether the coverage is surely as it was: no link differs, and no model or scope is concerned."""
-    if after.index is not before.index:
-        return False
-    old, new = before.catalog, after.catalog
-    nodes = [new.node(urn) for urn in touched if new.node(urn) in new.numbers]
-    is_plain = all(urns.entity_type(urn) in _OF_TABLES for urn in touched)
-    are_tables = all(urns.entity_type(node) == AssetType.DATASET for node in nodes)
-    return is_plain and are_tables and all(scope.holds(old, node) == scope.holds(new, node) for node in nodes)
 
 
 def _counted_as(catalog: Catalog, node: str) -> str:

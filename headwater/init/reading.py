@@ -57,9 +57,9 @@ def read_datahub(configuration: Configuration, url: str | None) -> CatalogReadin
         except HeadwaterError as error:
             raise HeadwaterError(str(error).replace("DATAHUB_GMS_URL", "--datahub")) from None
     datahub = build_datahub(replace(configuration, read_only=_READ_ONLY))
-    with working("Reading DataHub") as status:
+    with working("Reading DataHub"):
         datahub.check()
-        found = sweep(datahub, {}, progress=lambda done: status.tell(f"Reading DataHub, {done:,} entities"))
+        found = sweep(datahub, {})
     catalog = Catalog(found.changed.values(), configuration.serving)
     return CatalogReading(catalog, configuration.datahub_url, datahub, configuration.datahub_ui_url)
 

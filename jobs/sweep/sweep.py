@@ -7,7 +7,7 @@ from datetime import datetime
 
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.losses import carries_data, find_losses
-from analysis.changes.coverage import assess_baseline, counts_alike, coverage
+from analysis.changes.coverage import assess_baseline, coverage
 from analysis.changes.memory import has_new_runs
 from analysis.errors import HeadwaterError
 from analysis.findings import State
@@ -66,6 +66,17 @@ class Sweep:
         # Even with nothing new, waiting periods run out. Part of a catalog is nothing to audit.
         if believed := self._update(only):
             self.reconciler.after_sweep(filing if believed.is_partial else watches)
+            if only is None:
+                self._count()
+
+    def _count(self) -> None:
+        """Counts what is watched, if the mirror has changed. That goes through all of it, so no event does."""
+        held = self.mirror.snapshot()
+        if held.generation not in (0, self.database.query(mirror.counted_generation)):
+            watched = coverage(held.graph, self.scope)
+            with self.database.write() as connection:
+                if mirror.swept_scope(connection) == self.scope:
+                    mirror.keep_coverage(connection, self.scope, watched, held.generation)
 
     @property
     def _guard(self) -> CatalogGuard:
@@ -166,12 +177,7 @@ class Sweep:
             self.read_sql(deletions.revision.catalog)
         after = Graph(deletions.revision.catalog) if is_whole else revise(before.graph, deletions.revision)
         names, is_first = before.names.of(after), not before.generation
-        is_alike = (
-            not is_first
-            and was == scope
-            and counts_alike(before.graph, after, deletions.revision.touched, scope)
-        )
-        watched = None if is_alike else coverage(after, scope)
+        watched = coverage(after, scope) if is_first or was != scope else None
         joined = {
             node
             for node in (after.nodes if was != scope else ())
@@ -198,7 +204,7 @@ class Sweep:
             if not mirror.advance(connection, before.generation, manifest):
                 return
             if watched:
-                mirror.keep_coverage(connection, scope, watched)
+                mirror.keep_coverage(connection, scope, watched, before.generation + 1)
             self._guard.note_success(connection, believed, is_sweep, now)
             deletions.store(connection, now)
             for notice in (*notices, *deletions.notices):
