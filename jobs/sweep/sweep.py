@@ -70,7 +70,7 @@ class Sweep:
                 self._count()
 
     def _count(self) -> None:
-        """Counts what is watched, if the mirror has changed. That goes through all of it, so no event does."""
+        """Counts what is watched, if the mirror has changed. That reads all of it, so no event does."""
         held = self.mirror.snapshot()
         if held.generation not in (0, self.database.query(mirror.counted_generation)):
             watched = coverage(held.graph, self.scope)
