@@ -53,7 +53,7 @@ class Intake:
         Past the person's rate it is dropped, unless it is a decision or draws Home.
         """
         now, to = self.clock(), question.reply_to
-        with self.database.write() as connection:
+        with self.database.write(only=f"questions of {question.user}") as connection:
             asked = 0
             if not (question.batch or to.home):
                 asked = inbox.count_question(connection, question.user, key, timedelta(minutes=1), now)
@@ -95,7 +95,7 @@ class Intake:
             reply = Reply(Address(user=body["user"]["id"]), notice)
         else:
             reply = Reply(Address(view_id=body["view"]["id"]), forms.refusal(notice))
-        with self.database.write() as connection:
+        with self.database.write(only=f"notices to {body['user']['id']}") as connection:
             outbox.reply(connection, reply, self.clock())
 
     def listener(self, handle: Callable[[Click], None]) -> Callable[..., None]:

@@ -54,16 +54,17 @@ class QuestionRouter:
     def answer_waiting(self) -> None:
         """Works through the inbox: each question gets its replies, once."""
         while item := self.database.query(inbox.next_due, self.clock()):
-            with self.database.write() as connection:
+            with self.database.write(only=f"question {item.id}") as connection:
                 if not inbox.claim(connection, item, self.clock()):
                     continue
             try:
                 replies = self.replies(item.question)
             except Exception as error:
                 replies = [Reply(item.question.reply_to, notice_of(error))]
-            with self.database.write() as connection:
-                for reply in replies if inbox.finish(connection, item) else ():
-                    outbox.reply(connection, _fitting(reply), self.clock())
+            fitted = list(map(_fitting, replies))
+            with self.database.write(only=f"question {item.id}") as connection:
+                for reply in fitted if inbox.finish(connection, item) else ():
+                    outbox.reply(connection, reply, self.clock())
 
     def replies(self, question: Question) -> list[Reply]:
         to, export = question.reply_to, question.export
@@ -125,7 +126,7 @@ class QuestionRouter:
         if ask.intent is Intent.UNKNOWN and ask.names:
             ask = replace(ask, intent=Intent.OVERVIEW)
         if to.channel and ask.intent in understood.QUESTIONS:
-            with self.database.write() as connection:
+            with self.database.write(only="conversations") as connection:
                 conversations.remember(connection, to, ask, self.clock())
 
     def _answer(self, request: Request) -> Json | Attachment:

@@ -125,7 +125,9 @@ def open_database(configuration: Configuration, create: bool = False) -> Iterato
     """Open Headwater's database, which must exist and be current unless `create` is set."""
     text = configuration.environment.database_url.get_secret_value() or "sqlite:///headwater.db"
     url = parse_url(text, configuration.folder, "DATABASE_URL")
-    engine = _create(url, "DATABASE_URL")
+    # A prepared statement belongs to a session, which a pooler may hand from client to client.
+    unprepared = {"prepare_threshold": None} if url.drivername == "postgresql+psycopg" else {}
+    engine = _create(url, "DATABASE_URL", connect_args=unprepared)
     if url.get_backend_name() not in ("sqlite", "postgresql") or url.database in (None, "", ":memory:"):
         raise HeadwaterError("DATABASE_URL must name a SQLite file or a PostgreSQL database.")
     if url.get_backend_name() == "sqlite":

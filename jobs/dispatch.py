@@ -91,8 +91,7 @@ class Dispatch:
             show_snoozes(self.privacy, posted, catalog, now)
         except SlackError:
             return  # They stay due until Slack says who can read their channels.
-        with self.database.write() as connection:
-            remind(connection, posted, catalog, self.options.remind, now)
+        remind(self.database, posted, catalog, self.options.remind, now)
 
     def _route(self, cases: Sequence[Case], snapshot: Snapshot, now: datetime) -> None:
         with suppress(SlackError):  # Its own job tells of that. A card does not wait for its mentions.

@@ -12,7 +12,7 @@ from analysis.metrics import DetectorOptions
 from analysis.metrics.detector import advance
 from analysis.metrics.metric import Metric
 from analysis.metrics.state import is_usable
-from ledger import checkpoints, retention, tallies
+from ledger import checkpoints, retention, staging, tallies
 from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
 from ledger.features import episodes
@@ -36,7 +36,10 @@ class Prune:
     pause_seconds: float = 0.1  # A writer that waits on SQLite looks again only this often.
 
     def run(self) -> None:
-        for _ in self._batches(self._trusted_time()):
+        now = self._trusted_time()
+        staging.write_owed(self.database)
+        staging.discard_abandoned(self.database, now)
+        for _ in self._batches(now):
             if self.stopping.wait(self.pause_seconds):
                 return
 

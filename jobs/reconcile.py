@@ -12,13 +12,26 @@ from sqlalchemy import Connection
 from analysis.errors import HeadwaterError
 from jobs.failures import without_values
 from jobs.notices import tell_outages
-from jobs.watch import Batches, Note, Outages, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw
-from ledger import checkpoints, findings, lost_cards, outbox, routing
+from jobs.watch import (
+    Batches,
+    BulkRows,
+    Note,
+    Outages,
+    Raise,
+    Revise,
+    Round,
+    StoreRows,
+    Update,
+    Watch,
+    Withdraw,
+)
+from ledger import checkpoints, findings, lost_cards, outbox, routing, staging
 from ledger.codec import encode
 from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.mirror import Mirror
 from ledger.outbox import Lane
+from ledger.staging import RowChange, Staged
 
 log = logging.getLogger(__name__)
 
@@ -97,6 +110,7 @@ class Reconciler:
         self._apply([[_advance(watch, seen, finished)]])
 
     def _round(self) -> Round:
+        staging.write_owed(self.database)
         return Round(self.database, self.mirror.snapshot(), self.context_loader, self.clock())
 
     def _review(self, watch: Watch, current: Round) -> None:
@@ -126,16 +140,32 @@ class Reconciler:
         """Returns whether every batch was applied. One that is out of date is left to a later round."""
         is_whole = True
         for batch in filter(None, batches):
+            staged = self._stage(batch)
             try:
                 with self.database.write() as connection:
-                    for update in batch:
-                        if not self._carry_out(connection, update, gathered):
+                    for place, update in enumerate(batch):
+                        if not self._carry_out(connection, update, staged.get(place), gathered):
                             raise _OutdatedError
             except _OutdatedError:
                 is_whole = False
+            if staged:
+                staging.write_owed(self.database)
+            for rows in staged.values():
+                staging.discard(self.database, rows)
         return is_whole
 
-    def _carry_out(self, connection: Connection, update: Update, gathered: list[int] | None) -> bool:
+    def _stage(self, batch: Sequence[Update]) -> dict[int, Staged]:
+        """Stages each update's rows, by its place in the batch, if together they are too many."""
+        rows = {
+            at: one.rows for at, one in enumerate(batch) if isinstance(one, Raise | BulkRows) and one.rows
+        }
+        if sum(map(staging.weight, rows.values())) <= staging.MAX_WEIGHT:
+            return {}
+        return {place: staging.stage(self.database, some, self.clock()) for place, some in rows.items()}
+
+    def _carry_out(
+        self, connection: Connection, update: Update, staged: Staged | None, gathered: list[int] | None
+    ) -> bool:
         now = self.clock()
         match update:
             case Raise():
@@ -145,6 +175,9 @@ class Reconciler:
                 if finding_id and gathered is not None:
                     routing.route_at(connection, [finding_id], now + _GATHERING)
                     gathered.append(finding_id)
+                return not finding_id or _store(connection, update.rows, staged, finding_id)
+            case BulkRows():
+                return _store(connection, update.rows, staged)
             case Revise():
                 return findings.revise(
                     connection,
@@ -176,6 +209,15 @@ class Observing:
 
     def run(self) -> None:
         self.reconciler.observe(self.watch)
+
+
+def _store(
+    connection: Connection, rows: Sequence[RowChange], staged: Staged | None, finding_id: int | None = None
+) -> bool:
+    if staged:
+        return staging.commit(connection, staged, finding_id)
+    staging.write(connection, rows, finding_id)
+    return True
 
 
 def _advance(watch: Watch, seen: str, value: str) -> StoreRows:

@@ -18,6 +18,7 @@ from ledger.mirror import Mirror
 from ledger.privacy import Privacy
 
 _RUNNING = "running snoozes"
+_AT_ONCE = 25
 
 
 def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
@@ -57,23 +58,54 @@ def show_snoozes(privacy: Privacy, cases: Sequence[Case], catalog: Catalog, now:
 
 
 def remind(
-    connection: Connection, cases: Sequence[Case], catalog: Catalog, after: timedelta, now: datetime
+    database: Database, cases: Sequence[Case], catalog: Catalog, after: timedelta, now: datetime
 ) -> None:
     """Reminds of unanswered critical findings, once for each card however many findings share it."""
-    muted = snoozes.standing(connection)
-    for case in cases:
-        since = routing.unreminded_since(connection, case.id) if after and _is_urgent(case) else None
-        if since is None:
+    for start in range(0, len(cases), _AT_ONCE):
+        with database.write() as connection:
+            muted, some = snoozes.standing(connection), cases[start : start + _AT_ONCE]
+            overdue = [case for case in some if not _put_off(connection, case, muted, catalog, after, now)]
+        for case in overdue:
+            _remind_of(database, case, muted, catalog, now)
+
+
+def _put_off(
+    connection: Connection,
+    case: Case,
+    muted: Sequence[Snooze],
+    catalog: Catalog,
+    after: timedelta,
+    now: datetime,
+) -> bool:
+    """Sets when to look at the finding again. Returns False instead if a reminder is due now."""
+    since = routing.unreminded_since(connection, case.id) if after and _is_urgent(case) else None
+    if since is None:
+        routing.look_again(connection, case, None)
+    elif now < since + after:
+        routing.look_again(connection, case, since + after)
+    elif snooze := _snoozed_by(muted, case, catalog, now):
+        routing.look_again(connection, case, snooze.ends_at)
+    else:
+        return False
+    return True
+
+
+def _remind_of(
+    database: Database, case: Case, muted: Sequence[Snooze], catalog: Catalog, now: datetime
+) -> None:
+    with database.read() as connection:
+        since = routing.unreminded_since(connection, case.id)
+        sharing = routing.of_bundle(connection, case.bundle) if since and case.bundle else [case]
+    urgent = [each for each in sharing if _is_urgent(each) and not _snoozed_by(muted, each, catalog, now)]
+    note = notes.reminder(urgent, now - since) if since and urgent else None
+    with database.write() as connection:
+        if (
             routing.look_again(connection, case, None)
-        elif now < since + after:
-            routing.look_again(connection, case, since + after)
-        elif snooze := _snoozed_by(muted, case, catalog, now):
-            routing.look_again(connection, case, snooze.ends_at)
-        elif routing.look_again(connection, case, None):
-            sharing = routing.of_bundle(connection, case.bundle) if case.bundle else [case]
-            urgent = [c for c in sharing if _is_urgent(c) and not _snoozed_by(muted, c, catalog, now)]
+            and note
+            and routing.unreminded_since(connection, case.id)
+        ):
             routing.mark_reminded(connection, [each.id for each in urgent])
-            outbox.tell_thread(connection, case, notes.reminder(urgent, now - since), now)
+            outbox.tell_thread(connection, case, note, now)
 
 
 def _is_urgent(case: Case) -> bool:

@@ -19,6 +19,7 @@ from ledger.database import Database
 from ledger.job_outages import JobPurpose
 from ledger.mirror import Snapshot
 from ledger.outages import Outage
+from ledger.staging import RowChange
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Raise:
     state: State = State.OPEN
     note: str = ""  # Why it is not posted, if it is not.
     then: Callable[[Connection, int], object] | None = None  # Stores the feature's rows for the new id.
+    rows: Sequence[RowChange] = ()  # As `then`, for rows that may be too many for one transaction.
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,14 @@ class StoreRows:
     write: Callable[[Connection], bool | None]
 
 
-Update = Raise | Revise | Withdraw | Note | Outages | StoreRows
+@dataclass(frozen=True)
+class BulkRows:
+    """Any number of the feature's own rows. If they are many, they arrive just after their batch."""
+
+    rows: Sequence[RowChange]
+
+
+Update = Raise | Revise | Withdraw | Note | Outages | StoreRows | BulkRows
 # Each batch is applied whole or not at all, and before the watch is asked for the next.
 Batches = Iterable[Sequence[Update]]
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -12,11 +13,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 if TYPE_CHECKING:
     from ledger.kinds import Kinds
 
-# Nearly every writer appends to the chain. Queueing first, as on SQLite, leaves no lock order to get wrong.
-# The timeout frees the lock if its holder freezes or its machine vanishes.
-_ONE_WRITER = (
-    "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock(7268)"
-)
+# A writer that reads first, or appends to the chain, trusts that it is the only one. Queueing first, as on
+# SQLite, leaves no lock order to get wrong. The timeout frees a lock whose holder freezes or vanishes.
+# Both end with the transaction, so a pooler may give the session to another client.
+_LOCK = "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock({})"
+_ONE_WRITER, _ONE_SUBJECT = 7268, 7270
+_MOST_WRITING_APART = 4  # In one process, which leaves connections for its readers.
 _LONGEST_REST_SECONDS = 0.2
 
 P = ParamSpec("P")
@@ -32,20 +34,29 @@ class Database:
         self.shares_write_lock = False  # For a process whose long run of writes must let the bot's through.
         # Here a thread waits without holding a connection, and without SQLite's ever longer sleeps.
         self._writing = threading.Lock()
+        self._writing_apart = threading.Semaphore(_MOST_WRITING_APART)
         if engine.dialect.name == "sqlite":
             event.listen(engine, "connect", _prepare_sqlite)
             event.listen(engine, "begin", _begin_sqlite)
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """Opens a transaction. Writers go one at a time, so no network call or long work belongs inside."""
+    def write(self, only: str = "") -> Iterator[Connection]:
+        """Opens a transaction. Writers go one at a time, so no network call or long work belongs inside.
+
+        With `only`, it waits on PostgreSQL just for writers that name the same subject. It may add to a
+        queue, and change rows that no writer outside that subject reads and then changes.
+        """
+        is_server = self.engine.dialect.name == "postgresql"
         with (
-            self._writing,
+            self._writing_apart if only and is_server else self._writing,
             self.engine.connect() as connection,
             connection.execution_options(writes=True).begin(),
         ):
-            if self.engine.dialect.name == "postgresql":
-                connection.exec_driver_sql(_ONE_WRITER)
+            if is_server:
+                subject = zlib.crc32(only.encode(errors="replace")) >> 1
+                connection.exec_driver_sql(
+                    _LOCK.format(f"{_ONE_SUBJECT}, {subject}" if only else _ONE_WRITER)
+                )
             began = time.monotonic()
             yield connection
         if self.shares_write_lock and self.engine.dialect.name == "sqlite":

@@ -57,18 +57,21 @@ class Presence:
     def __init__(self, database: Database, holder: str) -> None:
         self._engine, self._key = database.engine, _key(holder)
         self._session: Connection | None = None
+        self._take = f"SELECT pg_advisory_lock_shared({_PRESENCE}, {self._key})"
+        # Behind a pooler the lock stays with a server's session, which may end while this one goes on.
+        self._take_if_lost = f"{self._take} WHERE {self._key} NOT IN ({_PRESENT.text})"
 
     def keep(self) -> None:
         if self._engine.dialect.name != "postgresql":
             return
         if self._session:
             try:
-                self._session.exec_driver_sql("SELECT 1")
+                self._session.exec_driver_sql(self._take_if_lost)
                 return
             except SQLAlchemyError:  # Also if it broke while it was taking the lock.
                 self.end()
         self._session = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-        self._session.exec_driver_sql(f"SELECT pg_advisory_lock_shared({_PRESENCE}, {self._key})")
+        self._session.exec_driver_sql(self._take)
 
     def end(self) -> None:
         if self._session:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, select, update
 
 from analysis.findings.finding import Case
-from ledger import queues
+from ledger import queues, staging
 from ledger.codec import decode, storable
 from ledger.queues import Progress
 from ledger.tables import findings, outbox
@@ -132,7 +132,8 @@ def next_due(connection: Connection, lane: Lane, now: datetime) -> OutboxItem | 
     )
     query = select(outbox).where(pending, outbox.c.due_at <= now, ~blocked.exists())
     row = connection.execute(query.order_by(outbox.c.finding_id.is_not(None), outbox.c.id).limit(1)).first()
-    if row is None:
+    # A chart waits for the readings that are still on their way to their table.
+    if row is None or (lane is Lane.CHART and staging.has_owed(connection)):
         return None
     owed = decode(Reply | None, row.payload)
     return OutboxItem(

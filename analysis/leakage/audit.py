@@ -11,6 +11,7 @@ from analysis.catalog.serving import serving
 from analysis.findings.plans import fingerprint
 from analysis.gate import GateVerdict, Reason, Rule
 from analysis.graph import Graph
+from analysis.graph.names import Names
 from analysis.leakage import FeatureVerdict, Rebuild, Rebuilt
 from analysis.leakage.declared import Declared, LeakageOptions
 from analysis.leakage.training import ModelInputs, Render, TrainingTable
@@ -24,18 +25,20 @@ _NOT_RETRAINED = "This version’s features were found to leak. Repairing the SQ
 class Auditor:
     """Audits models against one state of the catalog. Models that share a table share its proof."""
 
-    def __init__(self, graph: Graph, options: LeakageOptions, render: Render) -> None:
+    def __init__(
+        self, graph: Graph, options: LeakageOptions, render: Render, names: Names | None = None
+    ) -> None:
         self._catalog = graph.catalog
-        self._declared = Declared(graph, options)
-        self._table = cache(partial(TrainingTable, graph, self._declared, render))
+        self.declared = Declared(graph, options, names)
+        self._table = cache(partial(TrainingTable, graph, self.declared, render))
 
     @property
     def is_in_use(self) -> bool:
-        return bool(self._declared.sources or self._declared.unmatched)
+        return bool(self.declared.sources or self.declared.unmatched)
 
     def undeclared_since(self, earlier: "Auditor") -> list[str]:
         """Return the tables that still exist but are no longer declared post-outcome."""
-        lost = earlier._declared.sources.keys() - self._declared.sources.keys()
+        lost = earlier.declared.sources.keys() - self.declared.sources.keys()
         return sorted(urn for urn in lost if self._catalog.members(urn))
 
     def audit(self, model: str, rebuild: Rebuild | None = None, leaked: Audit | None = None) -> Audit:
@@ -46,7 +49,7 @@ class Auditor:
         if not self.is_in_use:
             checks = [missing(_UNDECLARED)]
         checks += [] if tables else [missing(f"No table is recorded upstream of {catalog.name(model)}.")]
-        checks += [missing(f"`{name}`, in the settings, is no table.") for name in self._declared.unmatched]
+        checks += [missing(f"`{name}`, in the settings, is no table.") for name in self.declared.unmatched]
         checks += self._labels_as_features(model)
         rebuild = rebuild or Rebuild(())
         checks = self._with_rebuild(checks, tables, rebuild)
@@ -60,12 +63,16 @@ class Auditor:
             files=rebuild.files,
         )
 
+    def reads_all_carriers(self, model: str) -> bool:
+        """Tell whether the audit compares SQL with every table that post-outcome rows reach."""
+        return any(self._table(urn).naming_other_carriers for urn in training_tables(self._catalog, model))
+
     def _labels_as_features(self, model: str) -> Iterator[LeakageCheck]:
         """Flag each label that the model lists as a feature. A run's logged inputs may include it."""
         catalog = self._catalog
         features = (node for node in catalog.upstreams(model) if urns.entity_type(node) == AssetType.FEATURE)
         for table, column in (stop for feature in features for stop in known_inputs(catalog, feature)):
-            if self.is_in_use and column.casefold() in self._declared.labels(table):
+            if self.is_in_use and column.casefold() in self.declared.labels(table):
                 reason = f"`{column}` is declared as a label, yet the model lists it as a feature."
                 yield LeakageCheck(
                     LeakageVerdict.NEEDS_REVIEW, CheckMethod.LINEAGE, reason, catalog.ref(table), (column,)
@@ -74,7 +81,7 @@ class Auditor:
     def _inputs(self, model: str, table: str) -> ModelInputs:
         named = [stop.column for stop in known_inputs(self._catalog, model) if stop.urn == table]
         located = [found[1].name for name in named if (found := self._catalog.locate(table, name))]
-        features = {name for name in located if name.casefold() not in self._declared.labels(table)}
+        features = {name for name in located if name.casefold() not in self.declared.labels(table)}
         return ModelInputs(tuple(sorted(features)), bool(named) and len(located) == len(named))
 
     def _with_rebuild(

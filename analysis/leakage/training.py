@@ -1,6 +1,5 @@
 """The checks on one table that models learn from: its lineage, and the proof on the catalog's SQL."""
 
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +11,7 @@ from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import VALUE, Graph
 from analysis.graph.derived import sql_context
 from analysis.leakage import Definition, Fault, PostOutcome, Proof, ProofQuestion, SqlVerdict, TableFacts
-from analysis.leakage.declared import Declared
+from analysis.leakage.declared import Declared, sql_name
 from analysis.leakage.verdicts import CheckMethod, LeakageCheck, LeakageVerdict, Place, missing
 from analysis.sql.algorithms import reachable
 from analysis.sql.names import same_table
@@ -46,11 +45,6 @@ def trace(catalog: Catalog, table: str, sources: Collection[str]) -> Trace:
     reached = frozenset(reachable(fed, lambda node: below.keys() & catalog.downstreams(node)))
     tables = tuple(node for node in order if urns.entity_type(node) == AssetType.DATASET)
     return Trace(tables, paths, reached.intersection(tables).difference(sources))
-
-
-def sql_name(catalog: Catalog, table: str) -> str:
-    """Return the table's name as SQL spells it, without DataHub's platform instance."""
-    return ".".join(urns.qualified_name(catalog.twins(table)[-1]).split(".")[-3:])
 
 
 def definition(catalog: Catalog, table: str, render: Render) -> Definition:
@@ -162,17 +156,21 @@ class TrainingTable:
         yield from self._unrecorded
 
     @cached_property
+    def naming_other_carriers(self) -> list[str]:
+        """List the tables whose SQL has, as a word, the name of a carrier that is not upstream."""
+        traced, named_by = set(self._traced.tables), self._declared.carriers_named_by
+        made = (urn for urn in self._traced.tables if urn not in self._traced.paths)
+        return [table for table in made if not traced.issuperset(named_by(table))]
+
+    @cached_property
     def _unrecorded(self) -> list[LeakageCheck]:
         """Flag SQL that reads post-outcome rows by an edge that the lineage lacks."""
         from analysis.sql.parsing import tables_in
 
         catalog, found = self._catalog, []
-        others = {sql_name(catalog, urn) for urn in self._declared.carriers.difference(self._traced.tables)}
-        short = {name.rpartition(".")[2].casefold() for name in others}
-        for table in (urn for urn in self._traced.tables if urn not in self._traced.paths):
-            words = (re.findall(r"[\w$-]+", sql.text.casefold()) for sql in catalog.sql(table))
-            if all(map(short.isdisjoint, words)):
-                continue
+        traced = set(self._traced.tables)
+        for table in self.naming_other_carriers:
+            others = {name for urn, name in self._declared.carrier_names.items() if urn not in traced}
             defined = definition(catalog, table, self._render)
             for name in sorted(set(tables_in(defined.variants, defined.dialect))):
                 is_carrier = any(same_table(name, other) for other in others)

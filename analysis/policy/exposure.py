@@ -10,7 +10,7 @@ from analysis.catalog.serving import is_model, models_that_may_serve, serving
 from analysis.catalog.twins import is_mlflow_input
 from analysis.graph import VALUE, Graph, Link
 from analysis.graph.causes import CauseGraph
-from analysis.graph.names import Target
+from analysis.graph.names import Names, Target
 from analysis.graph.reach import BlindSpotReason, RawBlindSpot
 from analysis.incidents.suspects import spelled
 from analysis.policy import Exposure, ExposureRoute, Level, Pack, Restriction
@@ -78,6 +78,20 @@ def find_exposures(graph: Graph, policy: Policy, through: Target | None = None) 
     )
     is_in_doubt = any(_without_sql(graph, tables, prohibited)) or bool(prohibits and unseen and not through)
     return ExposureReport(_distinct(found), tuple(inlets), tuple(spots), is_in_doubt)
+
+
+def exposures_of(names: Names, policy: Policy, models: Sequence[str], above: Sequence[str]) -> list[Exposure]:
+    """Find what `find_exposures` says reaches these models. `above` has every node upstream of them."""
+    graph, found = names.graph, list[Exposure]()
+    causes, marker = CauseGraph(graph), Marker(graph, policy.declared, names, above)
+    inlets = {model: _inlets(causes, model) for model in models}
+    for use in policy.uses:
+        in_scope = [model for model in models if use.covers(graph.catalog, model)]
+        for restriction, marks in marker.marks(use.pack).items() if in_scope else ():
+            for flow in flows(causes, marks, None):
+                for model in in_scope:
+                    found += _exposures(causes, flow, model, inlets[model], use.pack, restriction)
+    return ExposureReport(_distinct(found), tuple(models), ()).reaching
 
 
 def _inlets(causes: CauseGraph, model: str) -> list[_Inlet]:
@@ -164,7 +178,7 @@ def _distinct(found: Sequence[Exposure]) -> tuple[Exposure, ...]:
     # That an attribute picks the rows is worth telling only if it is not known to be in their values too.
     in_values = {(e.model.urn, e.attribute) for e in found if e.route.rank <= ExposureRoute.BLIND.rank}
     found = [e for e in found if not (e.selects_rows and (e.model.urn, e.attribute) in in_values)]
-    for exposure in sorted(found, key=_worst_first):
+    for exposure in sorted(found, key=worst_first):
         key, place = (exposure.model.urn, exposure.key), (exposure.model.urn, exposure.table.urn)
         if first := kept.get(key):
             if exposure.pack != first.pack and exposure.pack not in dict(first.others):
@@ -184,10 +198,10 @@ def _distinct(found: Sequence[Exposure]) -> tuple[Exposure, ...]:
     return tuple(kept.values())
 
 
-def _worst_first(exposure: Exposure) -> tuple[bool, int, int, int, bool, str, str]:
+def worst_first(exposure: Exposure) -> tuple[bool, int, int, int, bool, str, str, str]:
     is_unread, route = exposure.route is ExposureRoute.UNREAD, exposure.route.rank
     levels = exposure.severity.rank, route, exposure.restriction.level.rank  # The strictest pack comes first.
-    return is_unread, *levels, exposure.is_generic, exposure.model.name, exposure.key
+    return is_unread, *levels, exposure.is_generic, exposure.model.name, exposure.key, exposure.model.urn
 
 
 def _tables_above(graph: Graph, inlets: dict[str, list[_Inlet]]) -> list[str]:

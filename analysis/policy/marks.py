@@ -22,10 +22,16 @@ Marks = dict[Restriction, dict[int, str]]
 
 
 class Marker:
-    def __init__(self, graph: Graph, declared: Mapping[str, Sequence[str]]) -> None:
-        """Read the graph's labels. `declared` adds columns, tags and terms to each attribute."""
+    def __init__(
+        self,
+        graph: Graph,
+        declared: Mapping[str, Sequence[str]],
+        names: Names | None = None,
+        within: Sequence[str] | None = None,
+    ) -> None:
+        """Read the labels of all nodes, or those `within`. `declared` adds columns, tags and terms."""
         self._graph = graph
-        self._labels = dict(self._labelled())
+        self._labels = dict(self._labelled(graph.nodes if within is None else within))
         self._meanings: dict[str, set[str]] = defaultdict(set)
         self._declared: dict[int, set[str]] = defaultdict(set)
         self.unmatched: list[str] = []
@@ -34,13 +40,11 @@ class Marker:
             # `protected_race` says race, and `race_condition` does not.
             stripped = (" ".join(_FILLER.sub("", name).split()) for name in spelled)
             self._meanings[label] = {label, *spelled, *stripped}
-        names = Names(graph)
         for attribute, text in ((a, text) for a, texts in declared.items() for text in texts):
             if urns.entity_type(text) in _LABEL_TYPES:
                 self._meanings[text].add(plain_words(attribute))
-                continue
-            found = (target for target in names.find(text).matches if target.column)
-            points = [point for target in found for point in graph.points(target.urn, target.column or "")]
+        for attribute, text, columns in declared_columns(names or Names(graph), declared):
+            points = [point for column in columns for point in graph.points(*column)]
             self.unmatched += [] if points else [text]
             for point in points:
                 self._declared[point].add(plain_words(attribute))
@@ -66,7 +70,8 @@ class Marker:
                     found[restriction] = by
             for restriction, by in found.items():
                 marks[restriction][point] = by
-        return marks
+        # In the pack's order, so that ties do not depend on which other columns are marked.
+        return {rule: marks[rule] for rule in (*pack.restrictions, *pack.watched) if rule in marks}
 
     def _in_name(self, point: int, labels: Iterable[str]) -> list[str]:
         """Return the longest labels in the column's name: `gender_identity` is not also gender."""
@@ -75,9 +80,9 @@ class Marker:
         found = [words for words in labels if f" {words} " in name]
         return [words for words in found if sum(f" {words} " in f" {other} " for other in found) == 1]
 
-    def _labelled(self) -> Iterator[tuple[int, set[str]]]:
+    def _labelled(self, nodes: Iterable[str]) -> Iterator[tuple[int, set[str]]]:
         graph = self._graph
-        for node in graph.nodes:
+        for node in nodes:
             kind = urns.entity_type(node)
             by_column = graph.catalog.labels(node) if kind in (AssetType.DATASET, AssetType.FEATURE) else {}
             for column, labels in by_column.items():
@@ -85,6 +90,16 @@ class Marker:
                     yield from ((point, labels) for point in graph.points(node, column))
                 elif labels and kind == AssetType.FEATURE:
                     yield graph.some(node), labels
+
+
+def declared_columns(
+    names: Names, declared: Mapping[str, Sequence[str]]
+) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
+    """Yields each attribute with each column name that is declared for it, and the columns of that name."""
+    for attribute, texts in declared.items():
+        for text in (text for text in texts if urns.entity_type(text) not in _LABEL_TYPES):
+            matches = names.find(text, suggests=False).matches
+            yield attribute, text, [(target.urn, target.column) for target in matches if target.column]
 
 
 def _by_label(restrictions: Sequence[Restriction]) -> dict[str, Restriction]:

@@ -33,7 +33,7 @@ from ledger.outages import Outage, OutageKind
 if TYPE_CHECKING:
     from connectors.warehouse.replaying import ReplayWarehouse
 
-_AT_ONCE = 100
+_AT_ONCE, _FORGOTTEN_AT_ONCE = 100, 500
 _METADATA = Outage(OutageKind.METADATA_UNREAD, "The warehouse’s metadata")
 
 
@@ -91,7 +91,9 @@ class _Round:
     def run(self) -> Batches:
         progress, now = self._progress, self._now
         if dropped := sorted(self._outlooks.keys() - self._tables):
-            yield [StoreRows(partial(stored.forget_tables, urns=dropped))]
+            for start in range(0, len(dropped), _FORGOTTEN_AT_ONCE):
+                urns = dropped[start : start + _FORGOTTEN_AT_ONCE]
+                yield [StoreRows(partial(stored.forget_tables, urns=urns))]
             self._outlooks = {urn: self._outlooks[urn] for urn in self._outlooks.keys() & self._tables}
         settings = fingerprint([repr(self._options.calendar), sorted(self._options.checks)])
         has_new_settings, fresh = settings != progress.settings, self._tables - self._outlooks.keys()

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
-
-from sqlalchemy import Connection
+from functools import cache, partial
 
 from analysis.catalog.catalog import Catalog
 from analysis.catalog.models import family, serving_or_newest, versions
@@ -17,17 +15,14 @@ from analysis.gate import GateVerdict
 from analysis.graph.names import Names
 from analysis.leakage import Rebuild
 from analysis.leakage.assess import assess_audit, open_incidents
-from analysis.leakage.audit import Auditor
 from analysis.leakage.declared import LeakageOptions
 from analysis.leakage.facts import LeakageFacts
-from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict
-from connectors.dbt.variants import variants
+from analysis.leakage.verdicts import Audit, CheckMethod
 from jobs.watch import Batches, Raise, Round, Watch, Withdraw, revised
+from jobs.watches.leakage_audits import ChangedAudits
 from ledger.features import leakage as audits
 from ledger.features.leakage import Audited
 from ledger.job_outages import JobPurpose
-
-_AT_ONCE = 10
 
 
 class LeakageWatch(Watch):
@@ -41,41 +36,35 @@ class LeakageWatch(Watch):
     def observe(self, current: Round) -> Batches:
         snapshot, database = current.snapshot, current.database
         stored = database.query(audits.latest)
-        auditor = Auditor(snapshot.graph, self.options, variants)
-        alike: dict[str, list[Audit]] = {}
         rebuilds: dict[str, Rebuild | None] = {}
         for model in _watched(snapshot.catalog, stored):
-            rebuild, leaked = database.query(audits.known, stored.get(model))
+            rebuild = stored[model].rebuild if model in stored else None
             rebuilds[model] = rebuild if rebuild and rebuild.features else self.rebuild(snapshot.names, model)
-            if auditor.is_in_use or rebuilds[model]:
-                audit = auditor.audit(model, rebuilds[model], leaked)
-                if model not in stored or stored[model].signature != audit.signature:
-                    alike.setdefault(audit.signature, []).append(audit)
-        approved = current.cases(LeakageFacts, State.APPROVED) if alike else []
-        news = (_raised(current, group, stored, rebuilds, approved) for group in alike.values())
-        while batch := list(islice(news, _AT_ONCE)):
-            yield batch
-        with database.read() as connection:
-            latest = audits.latest(connection).values()
+        changed = ChangedAudits(current, self.options, stored, rebuilds)
+        alike: dict[str, list[Audit]] = {}
+        for audit in changed.new_verdicts():
+            alike.setdefault(audit.signature, []).append(audit)
+        if alike:
+            verdicts = _Verdicts(current, stored, rebuilds)
+            yield from ([verdicts.raised(group)] for group in alike.values())
+        by_finding: dict[int, list[Audited]] = {}
+        for row in (database.query(audits.latest) if alike else stored).values():
+            by_finding.setdefault(row.finding_id, []).append(row)
         for case in current.cases(LeakageFacts, State.OPEN):
-            rows = [row for row in latest if row.finding_id == case.id]
-            # Filing a superseded version's leak would open an incident on a table that is repaired.
-            is_moot = case.facts.is_alarm and all(
-                row.model not in rebuilds
-                and auditor.audit(row.model, row.rebuild).standing is LeakageVerdict.CLEAR_FOR_RELEASE
-                for row in rows
-            )
-            if not rows:
+            if not (rows := by_finding.get(case.id)):
                 yield [Withdraw(case, "a later audit has replaced it")]
-            elif is_moot:
+            # Filing a superseded version's leak would open an incident on a table that is repaired.
+            elif case.facts.is_alarm and all(r.model not in rebuilds and changed.is_clear(r) for r in rows):
                 yield [Withdraw(case, "a later version has replaced it, and its table is repaired")]
+        yield changed.to_remember()
 
     def review(self, current: Round) -> Batches:
         """Keeps each card's word on whether its model is serving true."""
         for case in current.cases(LeakageFacts, State.OPEN, State.APPROVED):
             now = serving(current.snapshot.catalog, case.finding.subject).serving
-            facts = replace(case.facts, audit=replace(case.facts.audit, serving=now))
-            yield revised(case, replace(case.finding, facts=facts))
+            if now != case.facts.audit.serving:
+                facts = replace(case.facts, audit=replace(case.facts.audit, serving=now))
+                yield revised(case, replace(case.finding, facts=facts))
 
 
 def _watched(catalog: Catalog, stored: Mapping[str, Audited]) -> list[str]:
@@ -87,34 +76,41 @@ def _watched(catalog: Catalog, stored: Mapping[str, Audited]) -> list[str]:
     return list(dict.fromkeys(models))
 
 
-def _raised(
-    current: Round,
-    alike: Sequence[Audit],
-    stored: Mapping[str, Audited],
-    rebuilds: Mapping[str, Rebuild | None],
-    approved: Sequence[Case],
-) -> Raise:
-    """Makes one finding of the audits that have the very same verdict."""
-    catalog, is_first = current.snapshot.catalog, current.has_new_settings or not stored
-    families = {audit.model.urn: family(catalog, audit.model.urn) for audit in alike}
-    reasons = {}
-    for audit in alike:
-        kin = (row for row in stored.values() if row.family == families[audit.model.urn])
+class _Verdicts:
+    """Turns one round's new verdicts into findings."""
+
+    def __init__(
+        self, current: Round, stored: Mapping[str, Audited], rebuilds: Mapping[str, Rebuild | None]
+    ) -> None:
+        self._current, self._stored, self._rebuilds = current, stored, rebuilds
+        self._approved = current.cases(LeakageFacts, State.APPROVED)
+        self._by_family: dict[str, list[Audited]] = {}
+        for row in stored.values():
+            self._by_family.setdefault(row.family, []).append(row)
+
+    def raised(self, alike: Sequence[Audit]) -> Raise:
+        """Makes one finding of the audits that have the very same verdict."""
+        current, catalog = self._current, self._current.snapshot.catalog
+        is_first = current.has_new_settings or not self._stored
+        families = {audit.model.urn: family(catalog, audit.model.urn) for audit in alike}
+        reasons, rows = {}, []
         with current.database.read() as connection:
-            earlier = [(row, case) for row in kin if (case := audits.case_of(connection, row.finding_id))]
-        reasons[audit.model.urn] = _why_unposted(audit, earlier, is_first)
-    alike = sorted(alike, key=lambda audit: bool(reasons[audit.model.urn]))
-    incidents = open_incidents(approved, set(families.values()), catalog)
-    finding = assess_audit(alike, catalog, current.now, incidents)
-    # A repair is worth telling wherever it closes an incident.
-    unposted = "" if finding.plan and not finding.is_alarm else reasons[alike[0].model.urn]
-
-    def remember(connection: Connection, finding_id: int) -> None:
-        for audit in alike:
-            audits.record(connection, audit, families[audit.model.urn], finding_id, rebuilds[audit.model.urn])
-
-    state = State.UNPOSTED if unposted else State.OPEN if finding.plan else State.NOTICE
-    return Raise(finding, state, unposted, remember)
+            case_of = cache(partial(audits.case_of, connection))
+            has_proof = cache(partial(audits.has_proof, connection))
+            for audit in alike:
+                model, was = audit.model.urn, self._stored.get(audit.model.urn)
+                kin = self._by_family.get(families[model], ())
+                earlier = [(row, case) for row in kin if (case := case_of(row.finding_id))]
+                reasons[model] = _why_unposted(audit, earlier, is_first)
+                first = was.first_finding_id if was and has_proof(was.first_finding_id) else None
+                rows.append(audits.audit_row(audit, families[model], self._rebuilds[model], first))
+        alike = sorted(alike, key=lambda audit: bool(reasons[audit.model.urn]))
+        incidents = open_incidents(self._approved, set(families.values()), catalog)
+        finding = assess_audit(alike, catalog, current.now, incidents)
+        # A repair is worth telling wherever it closes an incident.
+        unposted = "" if finding.plan and not finding.is_alarm else reasons[alike[0].model.urn]
+        state = State.UNPOSTED if unposted else State.OPEN if finding.plan else State.NOTICE
+        return Raise(finding, state, unposted, rows=rows)
 
 
 def _why_unposted(audit: Audit, earlier: Sequence[tuple[Audited, Case[LeakageFacts]]], is_first: bool) -> str:

@@ -4,8 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from sqlalchemy import Connection
-
 from analysis.findings.plans import fingerprint
 from analysis.metrics import Episode, Point, Reading
 from analysis.metrics.detector import advance
@@ -18,6 +16,7 @@ from jobs.watches.restatements import HistoryNews, Rewrite
 from ledger.database import Database
 from ledger.features import metrics as readings
 from ledger.features.metrics import Position, SeriesMemory
+from ledger.staging import RowChange
 
 _CHARTED = 500
 _MOST_CORRECTIONS, _MOST_EXPLAINED = 15, 10
@@ -35,14 +34,14 @@ class SeriesUpdate:
     points: Sequence[Point] = ()
     saved: Mapping[ReplayPoint, str] = field(default_factory=dict)
 
-    def store(self, connection: Connection) -> None:
+    def rows(self) -> list[RowChange]:
         name = self.series.name
         dropped = set(self.series.memory.replay_points) - set(self.memory.replay_points)
-        readings.save_states(connection, name, dropped, self.saved)
-        if self.series.has_new_level:
-            readings.forget_learnt(connection, name)
-        points, gone = [(name, point) for point in self.points], [(name, at) for at in self.gone]
-        readings.store(connection, [self.position] if self.position else [], points, gone)
+        return [
+            *readings.state_rows(name, dropped, self.saved),
+            *([readings.without_learnt(name)] if self.series.has_new_level else ()),
+            *readings.series_rows(name, self.position, self.points, self.gone),
+        ]
 
 
 @dataclass(frozen=True)

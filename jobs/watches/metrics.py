@@ -21,7 +21,7 @@ from analysis.metrics.metric import Metric
 from connectors.datahub.client import DataHubError
 from jobs import deadlines
 from jobs.failures import trace
-from jobs.watch import Batches, Round, StoreRows, Update, Watch
+from jobs.watch import Batches, BulkRows, Round, StoreRows, Update, Watch
 from jobs.watches.episodes import episode_updates
 from jobs.watches.incidents import revised_candidate
 from jobs.watches.metric_changes import MetricRead, compare_with_stored
@@ -29,12 +29,13 @@ from jobs.watches.metric_notices import MetricNotices, missing_data
 from jobs.watches.metric_schedule import ReadSchedule
 from jobs.watches.metric_scoring import SeriesUpdate, score
 from jobs.watches.restatements import HistoryNews, history_news, review_restatements
-from ledger import availability, outages
+from ledger import availability, outages, staging
 from ledger.features import metrics as readings
 from ledger.features.metrics import LastRead
 from ledger.job_outages import JobPurpose
 from ledger.mirror import Mirror, Snapshot
 from ledger.outages import OF_THE_SWEEP, Outage, OutageKind
+from ledger.staging import RowChange
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ log = logging.getLogger(__name__)
 _BATCH_SERIES, _BATCH_READINGS, _BATCH_SECONDS = 200, 50_000, 2.0
 # What a round may spend on metrics that failed before, so that they do not hold up the next round.
 RETRY_SECONDS = 120.0
+_STATEMENTS_WEIGHT = 30  # What a metric's own statements add to the weight of its rows.
 _ALL_AHEAD = "All of its rows are dated in the future."
 
 
@@ -120,7 +122,7 @@ class MetricWatch(Watch):
         yield batch
 
     def _score(self, current: Round, batch: _Batch, known: Collection[Outage]) -> Batches:
-        quiet: list[Update] = []
+        quiet, weight = list[Update](), 0
         for metric, found in batch.read:
             try:
                 with current.database.read() as connection:
@@ -140,12 +142,17 @@ class MetricWatch(Watch):
             if not news.lacks_its_newest:
                 batch.outages[Outage(OutageKind.NO_DATA, metric.name)] = _missing(read, current.now)
             # A metric is stored with its findings. If a person decides one meanwhile, it is read again.
-            stored = StoreRows(partial(_store, read=read, steps=steps))
+            stored = BulkRows(_rows(read, steps))
             planned = StoreRows(partial(self._plan_next_read, read=read, steps=steps, news=news))
             if updates:
                 yield [stored, *updates, planned]
-            else:
-                quiet += [stored, planned]
+                continue
+            added = staging.weight(stored.rows) + _STATEMENTS_WEIGHT
+            if weight + added > staging.MAX_WEIGHT:
+                yield quiet
+                quiet, weight = [], 0
+            quiet += [stored, planned]
+            weight += added
         yield quiet
 
     def _plan_next_read(
@@ -177,12 +184,12 @@ def _started(metrics: Sequence[Metric], at_once: int) -> Iterator[tuple[Metric, 
         pool.shutdown(cancel_futures=True)
 
 
-def _store(connection: Connection, read: MetricRead, steps: Sequence[SeriesUpdate]) -> None:
-    for step in steps:
-        step.store(connection)
+def _rows(read: MetricRead, steps: Sequence[SeriesUpdate]) -> list[RowChange]:
+    rows = [row for step in steps for row in step.rows()]
     memories = {step.series.name: step.memory for step in steps if step.series.begun}
     if (latest := LastRead(read.metric.definition, read.extent, memories)) != read.last:
-        readings.note_read(connection, read.metric.name, latest)
+        rows.append(readings.read_row(read.metric.name, latest))
+    return sorted(rows, key=lambda row: row.table)  # So that the series share statements.
 
 
 def _missing(read: MetricRead, now: datetime) -> str:

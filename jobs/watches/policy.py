@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from analysis.catalog.models import family
 from analysis.catalog.serving import models_that_may_serve
@@ -12,11 +11,11 @@ from analysis.findings.plans import RaiseIncident, fingerprint
 from analysis.graph.impact import MAX_LISTED
 from analysis.policy import Exposure, ExposureRoute
 from analysis.policy.assess import assess_closing, assess_exposures, latest_origin
-from analysis.policy.exposure import find_exposures
 from analysis.policy.facts import ClosingFacts, ExposureFacts
 from analysis.policy.scope import Policy
 from blocks.cards import policy as notes
-from jobs.watch import Batches, Note, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw, revised
+from jobs.watch import Batches, BulkRows, Note, Raise, Revise, Round, Update, Watch, Withdraw, revised
+from jobs.watches.policy_exposures import current_exposures
 from ledger.features import policy as exposures
 from ledger.features.policy import Told, topic_of
 from ledger.job_outages import JobPurpose
@@ -36,6 +35,7 @@ class PolicyWatch(Watch):
             yield paths.forget_closed()
             yield from paths.news()
             yield from paths.follow_up(current.cases(ExposureFacts, *State))
+            yield paths.to_remember
 
     def review(self, current: Round) -> Batches:
         """Brings each reopened card up to date, without waiting for the catalog to change."""
@@ -49,9 +49,10 @@ class _Paths:
 
     def __init__(self, current: Round, policy: Policy) -> None:
         graph = current.snapshot.graph
-        found = find_exposures(graph, policy)
+        found, self.to_remember = current_exposures(current, policy)
         self._current, self._found, self._catalog = current, found, graph.catalog
-        self._topics = {topic_of(exposure) for exposure in found.reaching}
+        self._reaching = [(topic_of(exposure), exposure) for exposure in found.reaching]
+        self._topics = {topic for topic, _ in self._reaching}
         serving = set(models_that_may_serve(graph.catalog))
         self._serving = {family(graph.catalog, model) for model in serving}
         # A model that has lost its lineage, or left a pack's scope, has not lost the attribute.
@@ -61,21 +62,21 @@ class _Paths:
     def forget_closed(self) -> list[Update]:
         """Makes a path that has gone news again, unless its incident is still open to tell it on."""
         cases = {case.id: case for case in self._current.cases(ExposureFacts, *State)}
-        closings, updates = self._closings(State.APPROVED), list[Update]()
+        closings, rows = self._closings(State.APPROVED), []
         for row in self._told():
             case = cases[row.finding_id]
             is_closed = (case.is_resolved and case.facts.gone) or (case.id, row.host) in closings
             # Between two versions none may serve, and that must not undo a dismissal.
             has_ended = not case.is_ongoing and row.family in self._serving and self._is_gone(row)
             if is_closed or has_ended or case.state is State.WITHDRAWN:
-                updates.append(StoreRows(partial(exposures.forget, row=row)))
-        return updates
+                rows.append(exposures.forgotten(row))
+        return [BulkRows(rows)] if rows else []
 
     def news(self) -> Batches:
         """Raises one finding for each feature table, or under new settings one summary of what was there."""
         found, latest = self._found, {row.topic: row for row in self._told()}
-        topics = {topic_of(path) for path in found.reaching if _is_news(path, latest.get(topic_of(path)))}
-        fresh = [path for path in found.reaching if topic_of(path) in topics]
+        topics = {topic for topic, path in self._reaching if _is_news(path, latest.get(topic))}
+        fresh = [path for topic, path in self._reaching if topic in topics]
         if self._current.has_new_settings:
             facts = ExposureFacts(
                 is_summary=True,
@@ -96,15 +97,20 @@ class _Paths:
     def follow_up(self, cases: Sequence[Case[ExposureFacts]]) -> Batches:
         told = self._told()
         latest = {row.topic: row.finding_id for row in told}
+        rows_by_finding: dict[int, list[Told]] = {}
+        for row in told:
+            rows_by_finding.setdefault(row.finding_id, []).append(row)
+        paths_by_finding: dict[int | None, list[Exposure]] = {}
+        for topic, path in self._reaching:
+            paths_by_finding.setdefault(latest.get(topic), []).append(path)
         for case in cases:
             if case.state not in (State.OPEN, State.APPROVED) and not case.facts.gone:
                 continue
             # Paths that were forgotten when they went are still known from the finding itself.
-            rows = [row for row in told if row.finding_id == case.id]
-            rows = rows or exposures.rows_of(case.id, case.facts.exposures)
+            rows = rows_by_finding.get(case.id) or exposures.rows_of(case.id, case.facts.exposures)
             incidents = [step for step in case.standing_steps if isinstance(step, RaiseIncident)]
             if case.state is State.OPEN:
-                yield self._of_open(case, rows, latest)
+                yield self._of_open(case, paths_by_finding.get(case.id, ()), rows, latest)
             elif case.state is State.APPROVED and len(incidents) > 1:
                 yield list(self._offer_each(case, incidents, rows))
             elif (gone := all(map(self._is_gone, rows))) != case.facts.gone:
@@ -119,12 +125,16 @@ class _Paths:
         key = f"policy:{now.isoformat()}:{about}"
         finding = assess_exposures(Finding(key, "", Severity.LOW, now, facts), paths, self._catalog)
         state = State.OPEN if paths else State.NOTICE
-        return Raise(finding, state, then=partial(exposures.remember, found=paths))
+        return Raise(finding, state, rows=exposures.remembered(paths))
 
     def _of_open(
-        self, case: Case[ExposureFacts], rows: Sequence[Told], latest: Mapping[str, int]
+        self,
+        case: Case[ExposureFacts],
+        paths: Sequence[Exposure],
+        rows: Sequence[Told],
+        latest: Mapping[str, int],
     ) -> list[Update]:
-        if paths := [path for path in self._found.reaching if latest.get(topic_of(path)) == case.id]:
+        if paths:
             live = replace(case.finding, facts=replace(case.facts, gone=False))
             finding = assess_exposures(live, paths, self._catalog)
             return revised(case, finding, "what reaches the model has changed")

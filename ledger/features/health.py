@@ -90,8 +90,7 @@ def keep_tables(connection: Connection, rows: Sequence[Mapping[str, object]]) ->
 
 
 def forget_tables(connection: Connection, urns: Sequence[str]) -> None:
-    for start in range(0, len(urns), _AT_ONCE):
-        connection.execute(delete(table_health).where(table_health.c.urn.in_(urns[start : start + _AT_ONCE])))
+    connection.execute(delete(table_health).where(table_health.c.urn.in_(urns)))
 
 
 def faults(connection: Connection, since: datetime) -> list[KnownFault]:

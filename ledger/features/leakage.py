@@ -15,9 +15,9 @@ from analysis.findings.finding import Case
 from analysis.leakage import Rebuild
 from analysis.leakage.facts import LeakageFacts
 from analysis.leakage.verdicts import Audit, CheckMethod, LeakageVerdict
-from ledger import findings, tables
+from ledger import findings, staging, tables
 from ledger.codec import decode, encode, storable
-from ledger.database import conflict_aware_insert
+from ledger.staging import NEW_FINDING, RowChange
 from ledger.tables import audits
 
 _LATEST_LEAKS, _MOST_SEQUELS = 50, 10
@@ -71,22 +71,36 @@ def known(connection: Connection, row: Audited | None) -> tuple[Rebuild | None, 
     return row.rebuild if row else None, leak
 
 
+def may_have_leaked(connection: Connection) -> set[int]:
+    """Returns the ids of findings among which are all whose leak `known` can return, without decoding any."""
+    row = tables.findings.c
+    is_grave = row.severity.in_([Severity.CRITICAL, Severity.HIGH]) & (row.state != State.DISMISSED)
+    return set(connection.scalars(select(row.id).where(row.kind == LeakageFacts.kind, is_grave)))
+
+
 def record(
     connection: Connection, audit: Audit, family: str, finding_id: int, rebuild: Rebuild | None
 ) -> None:
-    """Stores a version's latest audit. It also becomes the first, if the first settled nothing."""
     was = of_model(connection, audit.model.urn)
-    first = was.first_finding_id if was and _proof(connection, was.first_finding_id) else finding_id
-    told = {
-        "signature": audit.signature,
-        "finding_id": finding_id,
-        "first_finding_id": first,
-        "rebuild": encode(rebuild),
-    }
-    statement = conflict_aware_insert(connection, audits).values(
-        model=storable(audit.model.urn), family=storable(family), **told
+    first = was.first_finding_id if was and has_proof(connection, was.first_finding_id) else None
+    staging.write(connection, [audit_row(audit, family, rebuild, first)], finding_id)
+
+
+def audit_row(audit: Audit, family: str, rebuild: Rebuild | None, first: int | None) -> RowChange:
+    """Makes a new finding a version's latest audit. It is the first too, if no `first` settled anything."""
+    return staging.stored(
+        audits,
+        model=storable(audit.model.urn),
+        family=storable(family),
+        signature=audit.signature,
+        finding_id=NEW_FINDING,
+        first_finding_id=first or NEW_FINDING,
+        rebuild=encode(rebuild),
     )
-    connection.execute(statement.on_conflict_do_update(index_elements=["model"], set_=told))
+
+
+def has_proof(connection: Connection, finding_id: int) -> bool:
+    return _proof(connection, finding_id) is not None
 
 
 def _audited(row: Row[Any]) -> Audited:

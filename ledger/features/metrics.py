@@ -3,18 +3,18 @@
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 
-from sqlalchemy import Connection, Table, bindparam, delete, func, select
+from sqlalchemy import Connection, func, select
 
 from analysis.metrics import Point, Reading
 from analysis.metrics.digests import Digests
 from analysis.metrics.replay import ReplayPoint
 from analysis.restatements import Extent
-from ledger import checkpoints
+from ledger import checkpoints, staging
 from ledger.codec import encode
-from ledger.database import conflict_aware_insert
+from ledger.staging import RowChange
 from ledger.tables import changes, readings, series
 from ledger.tables import checkpoints as checkpoints_table
 
@@ -71,8 +71,8 @@ def latest_change(connection: Connection) -> int:
     return connection.scalar(select(func.max(changes.c.id))) or 0
 
 
-def note_read(connection: Connection, metric: str, read: LastRead) -> None:
-    checkpoints.put(connection, _LAST_READ + metric, encode(read))
+def read_row(metric: str, read: LastRead) -> RowChange:
+    return staging.stored(checkpoints_table, name=_LAST_READ + metric, value=encode(read))
 
 
 def saved_state(connection: Connection, name: str, point: ReplayPoint) -> bytes:
@@ -85,14 +85,14 @@ def packed(state: bytes) -> str:
     return b64encode(zlib.compress(state, 1)).decode()
 
 
-def save_states(
-    connection: Connection, name: str, dropped: Iterable[ReplayPoint], added: Mapping[ReplayPoint, str]
-) -> None:
-    """Replaces some of a series' saved states. The new ones are `packed` beforehand, as that takes time."""
-    for point in dropped:
-        checkpoints.forget(connection, _state_name(name, point))
-    for point, state in added.items():
-        checkpoints.put(connection, _state_name(name, point), state)
+def state_rows(
+    name: str, dropped: Iterable[ReplayPoint], added: Mapping[ReplayPoint, str]
+) -> list[RowChange]:
+    """Replaces some of a series' saved states with new ones, which are `packed`."""
+    return [
+        *(staging.deleted(checkpoints_table, name=_state_name(name, point)) for point in dropped),
+        *(staging.stored(checkpoints_table, name=_state_name(name, at), value=s) for at, s in added.items()),
+    ]
 
 
 def _state_name(name: str, point: ReplayPoint) -> str:
@@ -145,8 +145,8 @@ def learnt_state(connection: Connection, name: str) -> bytes:
     return b64decode(checkpoints.read(connection, _LEARNT + name))
 
 
-def forget_learnt(connection: Connection, name: str) -> None:
-    checkpoints.forget(connection, _LEARNT + name)
+def without_learnt(name: str) -> RowChange:
+    return staging.deleted(checkpoints_table, name=_LEARNT + name)
 
 
 def move_start(
@@ -167,29 +167,15 @@ def points(connection: Connection, name: str, until: datetime, most: int) -> lis
     return [Point(*row) for row in connection.execute(query.order_by(readings.c.at.desc()).limit(most))][::-1]
 
 
-def store(
-    connection: Connection,
-    moved: Iterable[Position],
-    scored: Iterable[tuple[str, Point]],
-    gone: Iterable[tuple[str, datetime]],
-) -> None:
-    _upsert(connection, series, [{c.name: getattr(position, c.name) for c in series.c} for position in moved])
-    rows = [
+def series_rows(
+    name: str, moved: Position | None, scored: Iterable[Point], gone: Iterable[datetime]
+) -> list[RowChange]:
+    values = (
         {"series": name, "at": p.at, "value": p.value, "expected": p.expected, "low": p.low, "high": p.high}
-        for name, p in scored
+        for p in scored
+    )
+    return [
+        *([staging.stored(series, **asdict(moved))] if moved else ()),
+        *(RowChange(readings.name, row) for row in values),
+        *(staging.deleted(readings, series=name, at=at) for at in gone),
     ]
-    _upsert(connection, readings, rows)
-    if removed := [{"name": name, "time": at} for name, at in gone]:
-        one = (readings.c.series == bindparam("name")) & (readings.c.at == bindparam("time"))
-        connection.execute(delete(readings).where(one), removed)
-
-
-def _upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
-    if rows:
-        statement = conflict_aware_insert(connection, table)
-        values = {
-            column.name: statement.excluded[column.name] for column in table.c if not column.primary_key
-        }
-        connection.execute(
-            statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows
-        )

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, select
 
 from analysis.policy import Exposure, ExposureRoute, Level
+from ledger import staging
 from ledger.codec import storable
-from ledger.database import insert_rows
+from ledger.staging import NEW_FINDING, RowChange
 from ledger.tables import exposures
 
 
@@ -32,8 +33,9 @@ def topic_of(exposure: Exposure) -> str:
     return storable(exposure.topic)
 
 
-def remember(connection: Connection, finding_id: int, found: Sequence[Exposure]) -> None:
-    insert_rows(connection, exposures, [row._asdict() for row in rows_of(finding_id, found)])
+def remembered(found: Sequence[Exposure]) -> list[RowChange]:
+    """Returns the rows that say that a new finding tells of these paths."""
+    return [staging.stored(exposures, **row._asdict()) for row in rows_of(NEW_FINDING, found)]
 
 
 def rows_of(finding_id: int, found: Sequence[Exposure]) -> list[Told]:
@@ -49,7 +51,5 @@ def rows_of(finding_id: int, found: Sequence[Exposure]) -> list[Told]:
     return list(rows.values())
 
 
-def forget(connection: Connection, row: Told) -> None:
-    connection.execute(
-        delete(exposures).where(exposures.c.topic == row.topic, exposures.c.finding_id == row.finding_id)
-    )
+def forgotten(row: Told) -> RowChange:
+    return staging.deleted(exposures, topic=row.topic, finding_id=row.finding_id)

@@ -10,7 +10,7 @@ from analysis.metrics.assess import assess_episode
 from analysis.metrics.buckets import BucketTiming
 from analysis.metrics.facts import Course, WatchedSeries
 from analysis.recall import signals
-from jobs.watch import StoreRows, Watch
+from jobs.watch import BulkRows, Watch
 from jobs.watches.episodes import Scored, episode_updates
 from ledger import findings
 from ledger.features import episodes
@@ -29,7 +29,7 @@ class Given(Watch):
 
     def observe(self, current):
         positions = [readings.Position(s.metric.name, "Sales", b"", s.last_at, "") for s in self.scored]
-        rows = StoreRows(lambda connection: readings.store(connection, positions, [], []))
+        rows = BulkRows([row for at in positions for row in readings.series_rows(at.name, at, [], [])])
         yield [rows, *episode_updates(current, "Sales", self.scored)]
 
 
