@@ -52,8 +52,9 @@ class Transactions:
                 began = time.thread_time()
                 yield connection
             took = time.thread_time() - began
-            if threading.current_thread() is threading.main_thread():
-                self.seen[self.job].append((took, extract_stack(limit=3)[0].name))
+            caller = extract_stack(limit=3)[0].name
+            if threading.current_thread() is threading.main_thread() and caller != "migrate":
+                self.seen[self.job].append((took, caller))
 
         Database.write = timed
 
@@ -106,7 +107,8 @@ def _cards(world: World, count: int) -> Steps:
     yield "dispatch of the posted cards", bot.dispatch.run
     world.wait(hours=1)
     yield "reminders", bot.dispatch.run
-    world.command("snooze model_* 1h")
+    world.slack.command(APPROVER, "snooze model_* 1h")
+    bot.questions.answer_waiting()
     yield "a snooze begins", bot.dispatch.run
     world.wait(hours=2)
     yield "a snooze ends", bot.dispatch.run

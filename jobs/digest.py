@@ -1,6 +1,6 @@
 """Once a day, in each channel: the low findings, what is still open, coverage, and the ledger's head."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
@@ -14,6 +14,7 @@ from analysis.findings.finding import Case
 from blocks.answers import overview
 from connectors.slack.channels import Channels
 from ledger import chain, checkpoints, mirror, outbox, routing, tables
+from ledger.bursts import in_parts
 from ledger.checkpoints import PeriodicTask
 from ledger.database import Database
 from ledger.privacy import Privacy
@@ -62,7 +63,7 @@ class Digest:
         health = self.database.query(mirror.health)
         screened = {to: self.privacy.for_channel(to).health(health) for to in destinations.values()}
         told = self.database.query(routing.held_for, Unsent.DIGESTED)
-        for old in _in_parts([case for case in told if now - case.finding.found_at > self.kept]):
+        for old in in_parts([case for case in told if now - case.finding.found_at > self.kept], _AT_ONCE):
             with self.database.write() as connection:
                 for case in _still_held(connection, old, Unsent.DIGESTED):
                     routing.drop(connection, case, Unsent.DIGESTED, now)
@@ -84,14 +85,10 @@ class Digest:
             for channel, message in messages.items():
                 outbox.tell_channel(connection, channel, message, now, quotes_findings=True)
             checkpoints.done(connection, PeriodicTask.DIGEST, now, head[0])
-        for part in _in_parts(low):
+        for part in in_parts(low, _AT_ONCE):
             with self.database.write() as connection:
                 for case in _still_held(connection, part, Unsent.DIGEST):
                     routing.hold(connection, case, Unsent.DIGESTED, destinations[case.channel], None, now)
-
-
-def _in_parts(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
-    return (cases[start : start + _AT_ONCE] for start in range(0, len(cases), _AT_ONCE))
 
 
 def _still_held(connection: Connection, cases: Sequence[Case], why: Unsent) -> list[Case]:

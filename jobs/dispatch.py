@@ -22,7 +22,7 @@ from connectors.slack.client import SHARED, RefusedError, SlackError
 from jobs.grouping import CardGrouping
 from jobs.notices import tell_of_held_cards
 from jobs.reminders import end_snoozes, notice_snoozes, remind, show_snoozes
-from ledger import directory, findings, routing, snoozes
+from ledger import bursts, directory, findings, routing, snoozes
 from ledger.database import Database
 from ledger.mirror import Mirror, Snapshot
 from ledger.privacy import Privacy
@@ -70,7 +70,8 @@ class Dispatch:
         now = self.clock()
         end_snoozes(self.database, self.mirror, now)
         notice_snoozes(self.database, now)
-        cases = self.database.query(routing.due, now)
+        with self.database.read() as connection:
+            cases = [] if bursts.is_releasing(connection, now) else routing.due(connection, now)
         if not cases:
             return
         snapshot = self.mirror.snapshot()
@@ -108,9 +109,9 @@ class Dispatch:
             else:
                 unsent.append((case, fate))
         # In short transactions, since a click waits for the one that is under way.
-        for start in range(0, len(unsent), _AT_ONCE):
+        for part in bursts.in_parts(unsent, _AT_ONCE):
             with self.database.write() as connection:
-                for case, held in unsent[start : start + _AT_ONCE]:
+                for case, held in part:
                     _settle(connection, case, held, now)
         for channel, found in routed.items():
             self.grouping.send(channel, found, snapshot.catalog, now)

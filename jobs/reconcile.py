@@ -10,6 +10,7 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from analysis.errors import HeadwaterError
+from analysis.findings.finding import Finding
 from jobs.failures import without_values
 from jobs.notices import tell_outages
 from jobs.watch import (
@@ -25,8 +26,8 @@ from jobs.watch import (
     Watch,
     Withdraw,
 )
-from ledger import checkpoints, findings, lost_cards, outbox, routing, staging
-from ledger.codec import encode
+from ledger import bursts, checkpoints, findings, lost_cards, outbox, routing, staging
+from ledger.codec import adapter, encode
 from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.mirror import Mirror
@@ -132,15 +133,16 @@ class Reconciler:
                 checkpoints.put(connection, f"failed checks on {watch.name}", noted)
 
     def _route_now(self, gathered: list[int]) -> None:
-        if gathered:
-            with self.database.write() as connection:
-                routing.route_at(connection, gathered, self.clock() + self.head_start)
+        now = self.clock()
+        bursts.release(self.database, gathered, now + self.head_start, now)
 
     def _apply(self, batches: Batches, gathered: list[int] | None = None) -> bool:
         """Returns whether every batch was applied. One that is out of date is left to a later round."""
         is_whole = True
         for batch in filter(None, batches):
             staged = self._stage(batch)
+            for kind in {type(one.finding.facts) for one in batch if isinstance(one, Raise | Revise)}:
+                adapter(Finding, kind)  # Building it takes longer than many decisions, once in a process.
             try:
                 with self.database.write() as connection:
                     for place, update in enumerate(batch):

@@ -12,7 +12,7 @@ from analysis.findings.delivery import Snooze
 from analysis.findings.finding import Case
 from analysis.findings.traits import covering, traits_of
 from blocks import snoozes as notes
-from ledger import checkpoints, outbox, routing, snoozes
+from ledger import bursts, checkpoints, outbox, routing, snoozes
 from ledger.database import Database
 from ledger.mirror import Mirror
 from ledger.privacy import Privacy
@@ -25,6 +25,7 @@ def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
     standing = database.query(snoozes.standing)
     for snooze in (snooze for snooze in standing if snooze.ends_at <= now):
         catalog = mirror.snapshot().catalog
+        bursts.prepare_end(database, snooze, now)
         with database.write() as connection:
             for case in snoozes.end(connection, snooze, None, now):
                 is_due = case.snooze and not case.snooze.is_copy and case.state is State.OPEN
@@ -39,9 +40,9 @@ def notice_snoozes(database: Database, now: datetime) -> None:
         running = " ".join(str(one.id) for one in snoozes.standing(connection) if one.starts_at <= now)
         if running == checkpoints.read(connection, _RUNNING):
             return
+    bursts.look_at_open_cards(database, now)
     with database.write() as connection:
         checkpoints.put(connection, _RUNNING, running)
-        routing.look_at_open_cards(connection, now)
 
 
 def show_snoozes(privacy: Privacy, cases: Sequence[Case], catalog: Catalog, now: datetime) -> None:
@@ -61,9 +62,9 @@ def remind(
     database: Database, cases: Sequence[Case], catalog: Catalog, after: timedelta, now: datetime
 ) -> None:
     """Reminds of unanswered critical findings, once for each card however many findings share it."""
-    for start in range(0, len(cases), _AT_ONCE):
+    for some in bursts.in_parts(cases, _AT_ONCE):
         with database.write() as connection:
-            muted, some = snoozes.standing(connection), cases[start : start + _AT_ONCE]
+            muted = snoozes.standing(connection)
             overdue = [case for case in some if not _put_off(connection, case, muted, catalog, after, now)]
         for case in overdue:
             _remind_of(database, case, muted, catalog, now)

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -51,3 +52,13 @@ def test_a_decision_and_home_pass_and_no_modal_is_left_waiting(database):
     ask(database, "home", Address(home="U1"))
     ask(database, "form", Address(view_id="V2"))
     assert stored(database) == ("a b decision home", [Address("D1"), Address(view_id="V2")])
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_questions_do_not_wait_for_the_write_lock_and_are_still_counted_one_by_one(database):
+    with ThreadPoolExecutor(6) as replicas, database.write():
+        asked = [replicas.submit(ask, database, key, Address("D1")) for key in "abcdef"]
+        for question in asked:
+            question.result(timeout=20)
+    keys, told = stored(database)
+    assert len(keys.split()) == 2 and told == [Address("D1")]
