@@ -59,7 +59,7 @@ class UpstreamDigests:
         self._attached: dict[str, list[Asset]] = defaultdict(list)
         self._label_names: list[tuple[str, str]] = []
         self._find_attached()
-        self._close_over([graph.number(model) for model in models if model in graph])
+        self._close_over(list(map(graph.number, models)))
         self.nodes = [graph.nodes[number] for number in self._numbers.tolist()]
 
     @property
@@ -153,11 +153,10 @@ class UpstreamDigests:
         assets = [catalog.assets[twin] for twin in twins if twin in catalog.assets]
         assets += sorted(self._attached.get(node, ()), key=attrgetter("urn"))
         statements = [(sql.text, sql.written, sql.language) for sql in catalog.sql(node)]
-        # A job's SQL defines a table only if the job writes no other.
+        # Two things downstream count: what else a job writes, and which other runs log the same input.
         outputs = catalog.downstreams(node) if node.startswith(_JOB) else ()
-        return digest(
-            (twins, list(map(_CONTENT, assets)), statements, self._graph.column_names(node), outputs)
-        )
+        around = (outputs, catalog.schema_writers.get(node), self._graph.column_names(node))
+        return digest((twins, list(map(_CONTENT, assets)), statements, around))
 
 
 def _mixed(numbers: IntArray) -> IntArray:

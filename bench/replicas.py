@@ -12,12 +12,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 from random import Random
+from statistics import mean
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 from urllib.parse import urlencode
@@ -37,6 +38,7 @@ from sandbox.slack import APPROVER, MEMBER
 from tests.postgres import free_port
 
 _CLIENTS = 8
+_IS_HELD = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 7268 AND granted"
 _POOLER = """
 [databases]
 postgres = host=127.0.0.1 port={server} user=postgres
@@ -90,7 +92,8 @@ def _clicks(site: Installation, database: Database, table: str, count: int) -> l
 
 def _decisions_a_second(
     site: Installation, database: Database, bodies: list[str], ports: Sequence[int]
-) -> float:
+) -> tuple[float, float]:
+    """Returns the rate, and the share of the time for which some replica held the write lock."""
     signer = SignatureVerifier(site.slack.signing_secret)
 
     def send(client: int) -> None:
@@ -110,11 +113,13 @@ def _decisions_a_second(
         return database.query(lambda c: c.scalar(select(func.count()).select_from(tables.decisions)))
 
     before, began = decided(), time.perf_counter()
-    with ThreadPoolExecutor(_CLIENTS) as clients:
-        list(clients.map(send, range(_CLIENTS)))
+    with ThreadPoolExecutor(_CLIENTS) as clients, site.deployment.database.connect() as connection:
+        sending, held = [clients.submit(send, client) for client in range(_CLIENTS)], []
+        while wait(sending, timeout=0.02).not_done:
+            held.append(connection.exec_driver_sql(_IS_HELD).scalar_one())
     took = time.perf_counter() - began
     site.require(decided() - before == len(bodies), "a click was not recorded")
-    return len(bodies) / took
+    return len(bodies) / took, mean(held)
 
 
 def _journey(site: Installation, database: Database) -> str:
@@ -153,14 +158,13 @@ def measure(folder: Path, is_pooled: bool, count: int) -> None:
         site.revive()
         ports = [replica.port for replica in deployment.up("web")]
         _decisions_a_second(site, database, _clicks(site, database, table, 4 * _CLIENTS), ports)
-        rates: dict[int, list[float]] = {1: [], 2: []}
+        rates: dict[int, list[tuple[float, float]]] = {1: [], 2: []}
         for replicas in (1, 2, 2, 1):
             bodies = _clicks(site, database, table, count // 2)
             rates[replicas].append(_decisions_a_second(site, database, bodies, ports[:replicas]))
-        one, two = (sum(each) / len(each) for each in rates.values())
-        print(
-            f"  decisions a second: {one:.0f} with one web replica, {two:.0f} with two, {two / one:.2f} times"
-        )
+        for replicas, runs in rates.items():
+            rate, held = map(mean, zip(*runs, strict=True))
+            print(f"  web replicas: {replicas}. Decisions a second: {rate:.0f}. The lock is held {held:.0%}.")
         site.require(deployment.run("ledger", "verify").exit_code == 0, "the ledger does not verify")
     failures = [line for lines in site.logs().values() for line in lines if line.startswith("Traceback")]
     print(f"  problems: {[*site.violations, *site.channel.violations(), *deployment.crashes, *failures]}")

@@ -143,17 +143,18 @@ def _commands(world: World) -> Iterator[list[float]]:
 
 def main(scale: float = 1) -> None:
     tune_for_large_catalogs()
-    timed, sizes = Transactions(), [round(scale * size) for size in (2000, 5, 1500)]
+    timed, sizes = Transactions(), [round(scale * size) for size in (2000, 3, 1000)]
     with TemporaryDirectory() as folder, World(Path(folder), quiet=_QUIET, **SETTINGS) as world:
         with _commands(world) as delays:
             for steps, size in zip((_models, _metrics, _cards), sizes, strict=True):
                 for label, work in steps(world, size):
+                    print(label, file=sys.stderr)
                     timed.job = label
                     work()
                     timed.job = ""
         timed.job = "decision"
         _decide(world)
-    timed.job = f"health, {(tables := round(scale * 500)):,} tables, and their sweeps"
+    timed.job = f"health, {(tables := round(scale * 300)):,} tables, and their sweeps"
     health_cost.main(tables)
     timed.seen.pop("", None)
     decision = median(took for took, _ in timed.seen.pop("decision"))

@@ -36,7 +36,8 @@ class ChangedAudits:
         self._memory, self._carriers = None, b""
         if self._rebuilds:
             basis = (repr(options), auditor.declared.sources, auditor.declared.unmatched)
-            self._memory = ModelMemory(current, "leakage", {*self._rebuilds, *stored}, basis)
+            models = {*self._rebuilds, *current.database.query(audits.on_open_cards)}
+            self._memory = ModelMemory(current, "leakage", models, basis)
             self._follow_carriers(self._memory)
 
     def new_verdicts(self) -> Iterator[Audit]:

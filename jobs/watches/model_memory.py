@@ -11,7 +11,6 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import Connection
 
-from analysis.catalog.models import known_inputs
 from analysis.upstream_digests import DIGEST_BYTES, UpstreamDigests, digest
 from jobs.watch import Round, StoreRows, Update
 from ledger import checkpoints
@@ -30,14 +29,14 @@ class ModelMemory:
     def __init__(self, current: Round, watch: str, models: Iterable[str], basis: object) -> None:
         """`basis` is everything, other than what is upstream of a model, that its result depends on."""
         self._name, self._graph = f"models seen by {watch}", current.snapshot.graph
-        self.upstream = UpstreamDigests(self._graph, models)
+        self._models = {model for model in models if model in self._graph}
+        self.upstream = UpstreamDigests(self._graph, self._models)
         self._basis = digest((_release(), basis, self.upstream.label_names))
         stored = current.database.query(_load, self._name)
         self.before = stored if stored.basis == self._basis else Remembered()
         known = self.before.models
         self._known = {known[at : at + DIGEST_BYTES] for at in range(0, len(known), DIGEST_BYTES)}
         self._touched, self._noted = self.upstream.touched(self.before.nodes), set[bytes]()
-        self._inputs = cache(partial(known_inputs, self._graph.catalog))
 
     def touch(self, nodes: Iterable[str]) -> None:
         """Counts these upstream nodes as changed."""
@@ -45,14 +44,15 @@ class ModelMemory:
 
     def recalls(self, model: str, *facts: object) -> bool:
         """Tells whether these facts were noted of the model as it now is. If so, they stay noted."""
-        if model in self._touched or model not in self._graph:
+        if model in self._touched or model not in self._models:
             return False
-        if is_known := (key := self._key(model, facts)) in self._known:
+        if is_known := (key := digest((model, facts))) in self._known:
             self._noted.add(key)
         return is_known
 
     def note(self, model: str, *facts: object) -> None:
-        self._noted.add(self._key(model, facts))
+        if model in self._models:
+            self._noted.add(digest((model, facts)))
 
     def updates(self, more: bytes) -> list[Update]:
         after = Remembered(self._basis, self.upstream.digests, b"".join(sorted(self._noted)), more)
@@ -61,10 +61,6 @@ class ModelMemory:
         # Digests do not compress, but this gives them a checksum.
         text = b64encode(zlib.compress(msgspec.msgpack.encode(after), 0)).decode()
         return [StoreRows(partial(checkpoints.put, name=self._name, value=text))]
-
-    def _key(self, model: str, facts: object) -> bytes:
-        # Which run a logged schema belongs to depends on other models' runs too.
-        return digest((model, self._inputs(model), facts))
 
 
 def _load(connection: Connection, name: str) -> Remembered:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from analysis.catalog.models import family
 from analysis.catalog.serving import models_that_may_serve
@@ -53,11 +54,16 @@ class _Paths:
         self._current, self._found, self._catalog = current, found, graph.catalog
         self._reaching = [(topic_of(exposure), exposure) for exposure in found.reaching]
         self._topics = {topic for topic, _ in self._reaching}
-        serving = set(models_that_may_serve(graph.catalog))
-        self._serving = {family(graph.catalog, model) for model in serving}
-        # A model that has lost its lineage, or left a pack's scope, has not lost the attribute.
-        unjudged = {*graph.cut_off, *serving.difference(found.models)}
-        self._unjudged = {family(graph.catalog, model) for model in unjudged}
+
+    @cached_property
+    def _serving(self) -> set[str]:
+        return {family(self._catalog, model) for model in models_that_may_serve(self._catalog)}
+
+    @cached_property
+    def _unjudged(self) -> set[str]:
+        """A model that has lost its lineage, or left a pack's scope, has not lost the attribute."""
+        unscoped = set(models_that_may_serve(self._catalog)).difference(self._found.models)
+        return {family(self._catalog, model) for model in (*self._current.snapshot.graph.cut_off, *unscoped)}
 
     def forget_closed(self) -> list[Update]:
         """Makes a path that has gone news again, unless its incident is still open to tell it on."""
@@ -67,7 +73,7 @@ class _Paths:
             case = cases[row.finding_id]
             is_closed = (case.is_resolved and case.facts.gone) or (case.id, row.host) in closings
             # Between two versions none may serve, and that must not undo a dismissal.
-            has_ended = not case.is_ongoing and row.family in self._serving and self._is_gone(row)
+            has_ended = not case.is_ongoing and self._is_gone(row) and row.family in self._serving
             if is_closed or has_ended or case.state is State.WITHDRAWN:
                 rows.append(exposures.forgotten(row))
         return [BulkRows(rows)] if rows else []

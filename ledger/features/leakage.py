@@ -78,6 +78,12 @@ def may_have_leaked(connection: Connection) -> set[int]:
     return set(connection.scalars(select(row.id).where(row.kind == LeakageFacts.kind, is_grave)))
 
 
+def on_open_cards(connection: Connection) -> list[str]:
+    """Lists the models whose latest finding is open."""
+    query = select(audits.c.model).join(tables.findings, tables.findings.c.id == audits.c.finding_id)
+    return list(connection.scalars(query.where(tables.findings.c.state == State.OPEN)))
+
+
 def record(
     connection: Connection, audit: Audit, family: str, finding_id: int, rebuild: Rebuild | None
 ) -> None:
@@ -104,7 +110,9 @@ def has_proof(connection: Connection, finding_id: int) -> bool:
 
 
 def _audited(row: Row[Any]) -> Audited:
-    return Audited(**row._asdict() | {"rebuild": decode(Rebuild | None, row.rebuild)})
+    model, line, signature, finding_id, first, rebuild = row
+    rebuilt = None if rebuild == "null" else decode(Rebuild, rebuild)
+    return Audited(model, line, signature, finding_id, first, rebuilt)
 
 
 def _proof(connection: Connection, finding_id: int) -> Audit | None:
