@@ -82,7 +82,7 @@ def _metrics(world: World, count: int) -> Steps:
     past = seasonal(1, HOURS, HOUR)
     past = [reading._replace(at=reading.at + (world.now - 2 * HOUR - past[-1].at)) for reading in past]
     metrics = [Metric(f"m{n}", "payments", lambda n=n: [Series(f"m{n}", past)]) for n in range(count)]
-    segments = [f"sales (shop {n})" for n in range(20 * count)]
+    segments = [f"sales (shop {n})" for n in range(25 * count)]
     metrics.append(Metric("sales", "payments", lambda: [Series(name, past[-700:]) for name in segments]))
     observe = partial(world.bot.reconciler.observe, replace(world.bot.metrics, metrics=metrics))
     yield f"metrics, {count} of two years and one of {len(segments)} segments, first read", observe
@@ -143,7 +143,7 @@ def _commands(world: World) -> Iterator[list[float]]:
 
 def main(scale: float = 1) -> None:
     tune_for_large_catalogs()
-    timed, sizes = Transactions(), [round(scale * size) for size in (2000, 3, 1000)]
+    timed, sizes = Transactions(), [round(scale * size) for size in (2000, 2, 1000)]
     with TemporaryDirectory() as folder, World(Path(folder), quiet=_QUIET, **SETTINGS) as world:
         with _commands(world) as delays:
             for steps, size in zip((_models, _metrics, _cards), sizes, strict=True):

@@ -111,7 +111,6 @@ class Reconciler:
         self._apply([[_advance(watch, seen, finished)]])
 
     def _round(self) -> Round:
-        staging.write_owed(self.database)
         return Round(self.database, self.mirror.snapshot(), self.context_loader, self.clock())
 
     def _review(self, watch: Watch, current: Round) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cache
 
 from sqlalchemy import Connection
 
@@ -48,11 +49,12 @@ def notice_snoozes(database: Database, now: datetime) -> None:
 def show_snoozes(privacy: Privacy, cases: Sequence[Case], catalog: Catalog, now: datetime) -> None:
     """Puts a copy of the covering snooze on each of these cards, as its channel may see it."""
     standing = privacy.database.query(snoozes.standing)
+    veiled = cache(lambda channel, snooze: privacy.for_channel(channel).snoozes([snooze]))
     for case in cases if standing else ():
         if case.snooze or case.state is not State.OPEN or not case.finding.is_alarm:
             continue
         if snooze := _snoozed_by(standing, case, catalog, now):
-            [shown] = privacy.for_channel(case.channel).snoozes([snooze])
+            [shown] = veiled(case.channel, snooze)
             with privacy.database.write() as connection:
                 if snooze in snoozes.standing(connection):
                     snoozes.show_on(connection, case.id, replace(shown, is_copy=True), now)

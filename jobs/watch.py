@@ -13,7 +13,7 @@ from analysis.findings import State
 from analysis.findings.assessment import AssessmentContext
 from analysis.findings.finding import Case, Finding, SomeFacts
 from blocks.kit import Json
-from ledger import findings
+from ledger import findings, staging
 from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.job_outages import JobPurpose
@@ -89,6 +89,10 @@ class Round:
     context_loader: ContextLoader
     now: datetime
     has_new_settings: bool = False  # What it finds now was there before, for all that it knows.
+
+    def __post_init__(self) -> None:
+        """Lets each round, and each renewal of one, begin with every committed row in its table."""
+        staging.write_owed(self.database)
 
     @cached_property
     def context(self) -> AssessmentContext:

@@ -17,6 +17,8 @@ from blocks.cards.restatements import changed_again, repaired
 from jobs.watch import Batches, Note, Raise, Revise, Round, StoreRows, Update, Withdraw
 from jobs.watches.incidents import revised_candidate
 from jobs.watches.metric_changes import MetricRead
+from ledger import checkpoints
+from ledger.codec import encode
 from ledger.features import episodes, restatements
 
 _RESTORED = "its history is back to what it was"
@@ -251,4 +253,7 @@ class _Follower:
 
 
 def _keep(key: str, history: AcceptedHistory | None) -> StoreRows:
-    return StoreRows(partial(restatements.keep, key=key, history=history))
+    if history is None:
+        return StoreRows(partial(restatements.keep, key=key, history=None))
+    # Encoding years of readings is too slow for a transaction.
+    return StoreRows(partial(checkpoints.put, name=restatements._ACCEPTED + key, value=encode(history)))

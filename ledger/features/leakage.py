@@ -110,7 +110,7 @@ def has_proof(connection: Connection, finding_id: int) -> bool:
 
 
 def _audited(row: Row[Any]) -> Audited:
-    model, line, signature, finding_id, first, rebuild = row
+    model, line, signature, finding_id, first, rebuild = tuple[Any, ...](row)
     rebuilt = None if rebuild == "null" else decode(Rebuild, rebuild)
     return Audited(model, line, signature, finding_id, first, rebuilt)
 
