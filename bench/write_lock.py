@@ -148,13 +148,13 @@ def main(scale: float = 1) -> None:
         with _commands(world) as delays:
             for steps, size in zip((_models, _metrics, _cards), sizes, strict=True):
                 for label, work in steps(world, size):
-                    print(label, file=sys.stderr)
                     timed.job = label
                     work()
                     timed.job = ""
+                    print(f"{label}: {1000 * max(timed.seen.get(label, [(0,)]))[0]:.1f} ms", file=sys.stderr)
         timed.job = "decision"
         _decide(world)
-    timed.job = f"health, {(tables := round(scale * 300)):,} tables, and their sweeps"
+    timed.job = f"health, {(tables := 100 * max(round(3 * scale), 1)):,} tables, and their sweeps"
     health_cost.main(tables)
     timed.seen.pop("", None)
     decision = median(took for took, _ in timed.seen.pop("decision"))
