@@ -108,6 +108,10 @@ class CardGrouping:
         """Puts the findings on that shared card, or on a new one, in short transactions."""
         with self.database.read() as connection:
             earlier, joined = routing.of_bundle(connection, bundle) if bundle else [], []
+        # An edit notifies nobody, so the thread tells those for whom the card is now another matter.
+        posted = next((case for case in earlier if case.ts), None)
+        everyone = [replace(case, routing=route) for case, route in routed]
+        note = bundles.joined(earlier, everyone, is_late) if posted else None
         for start in range(0, len(routed), _AT_ONCE):
             with self.database.write() as connection:
                 for case, route in routed[start : start + _AT_ONCE]:
@@ -117,7 +121,7 @@ class CardGrouping:
                 is_last = start + _AT_ONCE >= len(routed)
                 if bundle and joined:
                     outbox.redraw(connection, bundle, now if is_last else now + _PART_PAUSE)
-                # An edit notifies nobody, so the thread tells those for whom the card is now another matter.
-                posted = next((case for case in earlier if case.ts), None) if is_last else None
-                if posted and (note := bundles.joined(earlier, joined, is_late)):
+                if posted and is_last and len(joined) < len(everyone):
+                    note = bundles.joined(earlier, joined, is_late)
+                if posted and is_last and note:
                     outbox.tell_thread(connection, posted, note, now)

@@ -19,7 +19,7 @@ from ledger.mirror import Mirror
 from ledger.privacy import Privacy
 
 _RUNNING = "running snoozes"
-_AT_ONCE = 25
+_AT_ONCE, _MARKED_AT_ONCE = 25, 200
 
 
 def end_snoozes(database: Database, mirror: Mirror, now: datetime) -> None:
@@ -101,14 +101,16 @@ def _remind_of(
         sharing = routing.of_bundle(connection, case.bundle) if since and case.bundle else [case]
     urgent = [each for each in sharing if _is_urgent(each) and not _snoozed_by(muted, each, catalog, now)]
     note = notes.reminder(urgent, now - since) if since and urgent else None
+    ids = [each.id for each in urgent]
     with database.write() as connection:
-        if (
-            routing.look_again(connection, case, None)
-            and note
-            and routing.unreminded_since(connection, case.id)
-        ):
-            routing.mark_reminded(connection, [each.id for each in urgent])
-            outbox.tell_thread(connection, case, note, now)
+        is_unmoved = routing.look_again(connection, case, None)
+        if not (is_unmoved and note and routing.unreminded_since(connection, case.id)):
+            return
+        routing.mark_reminded(connection, ids[:_MARKED_AT_ONCE])
+        outbox.tell_thread(connection, case, note, now)
+    for part in bursts.in_parts(ids[_MARKED_AT_ONCE:], _MARKED_AT_ONCE):
+        with database.write() as connection:
+            routing.mark_reminded(connection, part)
 
 
 def _is_urgent(case: Case) -> bool:
