@@ -103,7 +103,7 @@ def test_an_unexpected_error_is_logged_once_without_its_message(world, caplog, m
 
     metric = Metric("Sales", "orders", crash if step == "read" else lambda: [daily(world, "Sales")])
     if step == "store":
-        monkeypatch.setattr(watch_metrics.readings, "store", crash)
+        monkeypatch.setattr(watch_metrics.staging, "write", crash)
         with pytest.raises(HeadwaterError) as failure:
             read(world, metric)
         said = str(failure.value)
