@@ -10,15 +10,29 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from analysis.errors import HeadwaterError
+from analysis.findings.finding import Finding
 from jobs.failures import without_values
 from jobs.notices import tell_outages
-from jobs.watch import Batches, Note, Outages, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw
-from ledger import checkpoints, findings, lost_cards, outbox, routing
-from ledger.codec import encode
+from jobs.watch import (
+    Batches,
+    BulkRows,
+    Note,
+    Outages,
+    Raise,
+    Revise,
+    Round,
+    StoreRows,
+    Update,
+    Watch,
+    Withdraw,
+)
+from ledger import bursts, checkpoints, findings, lost_cards, outbox, routing, staging
+from ledger.codec import adapter, encode
 from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.mirror import Mirror
 from ledger.outbox import Lane
+from ledger.staging import RowChange, Staged
 
 log = logging.getLogger(__name__)
 
@@ -118,24 +132,41 @@ class Reconciler:
                 checkpoints.put(connection, f"failed checks on {watch.name}", noted)
 
     def _route_now(self, gathered: list[int]) -> None:
-        if gathered:
-            with self.database.write() as connection:
-                routing.route_at(connection, gathered, self.clock() + self.head_start)
+        now = self.clock()
+        bursts.release(self.database, gathered, now + self.head_start, now)
 
     def _apply(self, batches: Batches, gathered: list[int] | None = None) -> bool:
         """Returns whether every batch was applied. One that is out of date is left to a later round."""
         is_whole = True
         for batch in filter(None, batches):
+            staged = self._stage(batch)
+            for kind in {type(one.finding.facts) for one in batch if isinstance(one, Raise | Revise)}:
+                adapter(Finding, kind)  # Building it takes longer than many decisions, once in a process.
             try:
                 with self.database.write() as connection:
-                    for update in batch:
-                        if not self._carry_out(connection, update, gathered):
+                    for place, update in enumerate(batch):
+                        if not self._carry_out(connection, update, staged.get(place), gathered):
                             raise _OutdatedError
             except _OutdatedError:
                 is_whole = False
+            if staged:
+                staging.write_owed(self.database)
+            for rows in staged.values():
+                staging.discard(self.database, rows)
         return is_whole
 
-    def _carry_out(self, connection: Connection, update: Update, gathered: list[int] | None) -> bool:
+    def _stage(self, batch: Sequence[Update]) -> dict[int, Staged]:
+        """Stages each update's rows, by its place in the batch, if together they are too many."""
+        rows = {
+            at: one.rows for at, one in enumerate(batch) if isinstance(one, Raise | BulkRows) and one.rows
+        }
+        if sum(map(staging.weight, rows.values())) <= staging.MAX_WEIGHT:
+            return {}
+        return {place: staging.stage(self.database, some, self.clock()) for place, some in rows.items()}
+
+    def _carry_out(
+        self, connection: Connection, update: Update, staged: Staged | None, gathered: list[int] | None
+    ) -> bool:
         now = self.clock()
         match update:
             case Raise():
@@ -145,6 +176,9 @@ class Reconciler:
                 if finding_id and gathered is not None:
                     routing.route_at(connection, [finding_id], now + _GATHERING)
                     gathered.append(finding_id)
+                return not finding_id or _store(connection, update.rows, staged, finding_id)
+            case BulkRows():
+                return _store(connection, update.rows, staged)
             case Revise():
                 return findings.revise(
                     connection,
@@ -176,6 +210,15 @@ class Observing:
 
     def run(self) -> None:
         self.reconciler.observe(self.watch)
+
+
+def _store(
+    connection: Connection, rows: Sequence[RowChange], staged: Staged | None, finding_id: int | None = None
+) -> bool:
+    if staged:
+        return staging.commit(connection, staged, finding_id)
+    staging.write(connection, rows, finding_id)
+    return True
 
 
 def _advance(watch: Watch, seen: str, value: str) -> StoreRows:

@@ -13,12 +13,13 @@ from analysis.findings import State
 from analysis.findings.assessment import AssessmentContext
 from analysis.findings.finding import Case, Finding, SomeFacts
 from blocks.kit import Json
-from ledger import findings
+from ledger import findings, staging
 from ledger.context import ContextLoader
 from ledger.database import Database
 from ledger.job_outages import JobPurpose
 from ledger.mirror import Snapshot
 from ledger.outages import Outage
+from ledger.staging import RowChange
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Raise:
     state: State = State.OPEN
     note: str = ""  # Why it is not posted, if it is not.
     then: Callable[[Connection, int], object] | None = None  # Stores the feature's rows for the new id.
+    rows: Sequence[RowChange] = ()  # As `then`, for rows that may be too many for one transaction.
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,14 @@ class StoreRows:
     write: Callable[[Connection], bool | None]
 
 
-Update = Raise | Revise | Withdraw | Note | Outages | StoreRows
+@dataclass(frozen=True)
+class BulkRows:
+    """Any number of the feature's own rows. If they are many, they arrive just after their batch."""
+
+    rows: Sequence[RowChange]
+
+
+Update = Raise | Revise | Withdraw | Note | Outages | StoreRows | BulkRows
 # Each batch is applied whole or not at all, and before the watch is asked for the next.
 Batches = Iterable[Sequence[Update]]
 
@@ -80,6 +89,10 @@ class Round:
     context_loader: ContextLoader
     now: datetime
     has_new_settings: bool = False  # What it finds now was there before, for all that it knows.
+
+    def __post_init__(self) -> None:
+        """Lets each round, and each renewal of one, begin with every committed row in its table."""
+        staging.write_owed(self.database)
 
     @cached_property
     def context(self) -> AssessmentContext:
