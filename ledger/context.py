@@ -1,8 +1,8 @@
 """Loads what a finding is weighed against: the stored history, who has left, money baselines and usage."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from statistics import median
 
 from sqlalchemy import Connection, select
@@ -14,11 +14,12 @@ from analysis.evidence.precedent import Precedent
 from analysis.evidence.repairs import attribute_removals, leak_repairs
 from analysis.findings import State
 from analysis.findings.assessment import AssessmentContext
+from analysis.findings.plans import fingerprint
 from analysis.graph.names import Names
 from analysis.metrics import Reading
 from analysis.metrics.buckets import usual_step
 from analysis.policy.facts import ExposureFacts
-from ledger import findings, history, usage
+from ledger import change_log, findings, history, usage
 from ledger.features import clone, health, leakage
 from ledger.features import metrics as readings
 from ledger.tables import series
@@ -37,24 +38,40 @@ class ContextLoader:
     def load(
         self, connection: Connection, names: Names, now: datetime, sweep_error: str | None = None
     ) -> AssessmentContext:
-        catalog, left = names.graph.catalog, history.who_has_left(connection)
-        changes = history.past_changes(connection)
+        catalog, changes = names.graph.catalog, change_log.load(connection)
+        left = history.who_has_left(connection)
         repairs = leak_repairs(catalog, changes, leakage.leaks_with_sequels(connection, catalog))
         exposed = findings.of_kind(connection, ExposureFacts, *set(State) - {State.DISMISSED})
         repairs |= attribute_removals(catalog, changes, (case.finding for case in exposed))
         precedent = Precedent(catalog, changes, now, self.evidence, left, repairs)
-        declared = (
-            (asset, MoneyBaseline(amount, self.currency, "a month", "the settings"))
-            for asset, amount in self.monthly.items()
-        )
-        medians = _by_node(names, self._medians(connection, now))
-        baselines = Baselines(medians, _by_node(names, declared), self.currency)
+        baselines = self._baselines(connection, names, now)
         in_use = usage.load(connection, now)
         in_clone = clone.followed_projects(connection)
         faults = health.faults(connection, now - health.FAULTS_KEPT)
         return AssessmentContext(
             names, precedent, baselines, sweep_error, in_use, self.metrics, in_clone, faults
         )
+
+    def fingerprint(self, connection: Connection, names: Names, now: datetime) -> str:
+        """Sums up what a change is weighed against, other than the catalog, without loading the history."""
+        metrics = [replace(metric, words=frozenset()) for metric in self.metrics]
+        words = [sorted(metric.words) for metric in self.metrics]  # A set's order differs in each process.
+        waiting = timedelta(days=self.evidence.waiting_days)
+        return fingerprint(
+            [
+                repr([replace(self, metrics=metrics), words, self._baselines(connection, names, now)]),
+                repr([sorted(history.who_has_left(connection)), usage.load(connection, now)]),
+                repr(history.outcomes_known(connection, now, waiting)),
+            ]
+        )
+
+    def _baselines(self, connection: Connection, names: Names, now: datetime) -> Baselines:
+        declared = (
+            (asset, MoneyBaseline(amount, self.currency, "a month", "the settings"))
+            for asset, amount in self.monthly.items()
+        )
+        medians = _by_node(names, self._medians(connection, now))
+        return Baselines(medians, _by_node(names, declared), self.currency)
 
     def _medians(self, connection: Connection, now: datetime) -> Iterator[tuple[str, MoneyBaseline]]:
         """Yields the asset and median of each money metric, except those that are split in segments."""

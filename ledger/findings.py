@@ -1,15 +1,16 @@
 """Stores findings and loads them as cases. Each change also enters the chain and redraws the card."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
+from heapq import nlargest
 from typing import Any, cast
 
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
+from analysis.evidence import Tier
 from analysis.findings import Severity, State, WriteState
 from analysis.findings.bundles import worst_first
-from analysis.findings.concerns import STANDING
 from analysis.findings.delivery import Routing, Snooze, Unsent
 from analysis.findings.finding import Case, Decision, Finding, SomeFacts, WriteProgress
 from analysis.findings.plans import Step, fingerprint, plan_hash
@@ -23,7 +24,6 @@ from ledger.queues import backoff
 from ledger.tables import decisions, findings, writes
 
 _MOST_CHART_REFUSALS = 5
-_AT_ONCE = 500
 
 
 def add(
@@ -33,7 +33,7 @@ def add(
     is_shown, now = state not in (State.UNPOSTED, State.QUIET), finding.found_at
     held = (Unsent.ASKED_FOR if asked else Unsent.QUEUED).name if is_shown else None
     row: dict[str, object] = {"key": finding.key, "kind": finding.facts.kind, "state": state, "version": 1}
-    row |= {"note": note, "held": held, "route_at": now if is_shown else None, **_content(finding)}
+    row |= {"note": note, "held": held, "route_at": now if is_shown else None, **content(finding)}
     statement = conflict_aware_insert(connection, findings).on_conflict_do_nothing().returning(findings.c.id)
     finding_id: int | None = connection.scalar(statement, row)
     if finding_id is not None:
@@ -64,7 +64,7 @@ def revise(
     stored = connection.scalar(select(findings.c.body).where(unmoved))
     if stored is None or not encodes(stored, case.finding):
         return False
-    values: dict[str, object] = {"version": version, "note": note, **_content(finding)}
+    values: dict[str, object] = {"version": version, "note": note, **content(finding)}
     if is_quiet or (case.held is not Unsent.QUEUED and case.state is not State.QUIET):
         values["route_at"] = now  # Its new severity may be due a card or a reminder.
     if is_quiet:
@@ -135,8 +135,11 @@ def with_failed_write(connection: Connection) -> list[Case]:
 
 def decided_since(connection: Connection, since: datetime, most: int) -> list[Case]:
     """Loads the findings of the last decisions that still stand, the latest first."""
-    latest = select(decisions.c.finding_id).where(decisions.c.at >= since).order_by(decisions.c.id.desc())
-    cases = cases_where(connection, findings.c.id.in_(connection.scalars(latest.limit(most)).all()))
+    # Sorted here, since the database would walk all decisions by id instead of these by their time.
+    made = connection.execute(select(decisions.c.id, decisions.c.finding_id).where(decisions.c.at >= since))
+    cases = cases_where(
+        connection, findings.c.id.in_([number for _, number in nlargest(most, map(tuple, made))])
+    )
     return sorted((case for case in cases if case.standing), key=lambda case: -case.standing[-1].id)
 
 
@@ -155,18 +158,8 @@ def of_asset(connection: Connection, twins: Sequence[str]) -> list[Case]:
     return cases_where(connection, findings.c.asset.in_(twins))
 
 
-def standing_or_on(connection: Connection, is_wanted: Callable[[str], bool]) -> list[Case]:
-    """Loads the findings that wait or were upheld, and all findings on the wanted assets, oldest first."""
-    cases = {case.id: case for case in in_state(connection, *STANDING)}
-    assets = list(filter(is_wanted, connection.scalars(select(findings.c.asset).distinct())))
-    for start in range(0, len(assets), _AT_ONCE):
-        on_assets = findings.c.asset.in_(assets[start : start + _AT_ONCE])
-        others = cases_where(connection, on_assets & findings.c.state.not_in(STANDING))
-        cases |= {case.id: case for case in others}
-    return [cases[number] for number in sorted(cases)]
-
-
-def _content(finding: Finding) -> dict[str, str]:
+def content(finding: Finding) -> dict[str, object]:
+    """Returns the columns that follow from the finding itself."""
     return {
         "body": encode(finding),
         "plan_hash": plan_hash(finding.plan),
@@ -174,6 +167,8 @@ def _content(finding: Finding) -> dict[str, str]:
         "asset": storable(finding.subject),
         "severity": finding.severity,
         "rule": rule_of(finding) if finding.is_alarm else "",
+        "found_at": finding.found_at,
+        "is_proven": finding.facts.tier == Tier.PROVEN,
     }
 
 
@@ -185,9 +180,11 @@ def cases_where(connection: Connection, condition: ColumnElement[bool]) -> list[
     rows = connection.execute(select(findings).where(condition).order_by(findings.c.id)).all()
     made: dict[int, list[Decision]] = defaultdict(list)
     if rows:
-        query = select(decisions).where(decisions.c.finding_id.in_(select(findings.c.id).where(condition)))
-        for found in connection.execute(query.order_by(decisions.c.id)).all():
-            made[found.finding_id].append(_decision(connection, found))
+        is_theirs = decisions.c.finding_id.in_(select(findings.c.id).where(condition))
+        decided = connection.execute(select(decisions).where(is_theirs).order_by(decisions.c.id)).all()
+        progress = _progress(connection, is_theirs) if decided else {}
+        for found in decided:
+            made[found.finding_id].append(_decision(found, progress.get(found.id, ())))
     return [_case(row, kinds.decode_finding(connection, row.body), tuple(made[row.id])) for row in rows]
 
 
@@ -213,9 +210,19 @@ def _case(row: Row[Any], finding: Finding, made: tuple[Decision, ...]) -> Case:
     )
 
 
-def _decision(connection: Connection, row: Row[Any]) -> Decision:
-    steps = select(writes.c.step, writes.c.state, writes.c.error, writes.c.sent.is_not(None))
-    done = connection.execute(steps.where(writes.c.decision_id == row.id).order_by(writes.c.position))
+def _progress(connection: Connection, condition: ColumnElement[bool]) -> dict[int, list[WriteProgress]]:
+    """Loads the writes of the decisions that meet the condition, by decision."""
+    steps = select(
+        writes.c.decision_id, writes.c.step, writes.c.state, writes.c.error, writes.c.sent.is_not(None)
+    )
+    steps = steps.where(writes.c.decision_id.in_(select(decisions.c.id).where(condition)))
+    found = defaultdict(list)
+    for number, step, state, error, sent in connection.execute(steps.order_by(writes.c.position)):
+        found[number].append(WriteProgress(decode(Step, step), WriteState(state), error, bool(sent)))
+    return found
+
+
+def _decision(row: Row[Any], progress: Sequence[WriteProgress]) -> Decision:
     return Decision(
         *(State(row.outcome), row.user_id, row.user_name, row.at, row.note, row.cause_id),
         severity=row.severity and Severity(row.severity),
@@ -225,8 +232,5 @@ def _decision(connection: Connection, row: Row[Any]) -> Decision:
         id=row.id,
         with_unknown=row.with_unknown,
         cause_fault=row.cause_fault,
-        writes=tuple(
-            WriteProgress(decode(Step, step), WriteState(state), error, bool(sent))
-            for step, state, error, sent in done
-        ),
+        writes=tuple(progress),
     )

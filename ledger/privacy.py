@@ -3,12 +3,12 @@
 Whatever is shown in Slack, other than a card's own finding, passes through the `Viewer` who will read it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Protocol
 
-from sqlalchemy import false, func, select
+from sqlalchemy import select
 
 from analysis.errors import HeadwaterError
 from analysis.evidence.precedent import PastChange, Precedent
@@ -26,6 +26,8 @@ from analysis.wording import count
 from ledger import tables
 from ledger.database import Database
 from ledger.findings import cases_where
+
+_AT_ONCE = 500
 
 
 class Membership(Protocol):
@@ -83,6 +85,7 @@ class Viewer:
 
     privacy: Privacy
     may_read: Callable[[str], bool]  # Takes a channel.
+    _is_hidden: dict[int, bool] = field(default_factory=dict, init=False, compare=False)
 
     def may_see(self, case: Case) -> bool:
         return self.may_read(case.channel) if case.channel else self.may_see_unrouted(case.finding)
@@ -106,16 +109,16 @@ class Viewer:
         return [case for case in cases if not self.may_see(case)]
 
     def changes(self, changes: Sequence[PastChange]) -> list[PastChange]:
-        return [
-            redaction.past_change(past) if past.finding_id in self._hidden_ids else past for past in changes
-        ]
+        hidden = self._hidden_among(past.finding_id for past in changes)
+        return [redaction.past_change(past) if past.finding_id in hidden else past for past in changes]
 
     def precedent(self, precedent: Precedent) -> Precedent:
-        return precedent.with_changes(self.changes(precedent.changes))
+        return precedent.with_changes(precedent.changes.veiled(self.changes))
 
     def incidents(self, incidents: Sequence[Incident]) -> list[Incident]:
+        hidden = self._hidden_among(one.finding_id for one in incidents)
         return [
-            replace(one, title=redaction.FINDING, url=None) if one.finding_id in self._hidden_ids else one
+            replace(one, title=redaction.FINDING, url=None) if one.finding_id in hidden else one
             for one in incidents
         ]
 
@@ -129,12 +132,14 @@ class Viewer:
 
     def snoozes(self, snoozes: Sequence[Snooze]) -> list[Snooze]:
         """Veils each snooze's label and reason, where they can quote what the reader may not see."""
+        if not snoozes:
+            return []
         showing = self.privacy.database.query(cases_where, tables.findings.c.snooze.is_not(None))
         cards = {case.snooze.id: case for case in showing if case.snooze and not case.snooze.is_copy}
         return [self._snooze(snooze, cards.get(snooze.id)) for snooze in snoozes]
 
     def _snooze(self, snooze: Snooze, card: Case | None) -> Snooze:
-        if (card and not self.may_see(card)) or (snooze.finding_id and snooze.finding_id in self._hidden_ids):
+        if (card and not self.may_see(card)) or self._hidden_among([snooze.finding_id]):
             return replace(snooze, label=redaction.FINDING.lower(), reason="")
         if card or snooze.finding_id or self.reads_every_route:
             return snooze
@@ -211,13 +216,21 @@ class Viewer:
         except HeadwaterError:
             return None
 
-    @cached_property
-    def _hidden_ids(self) -> set[int]:
-        findings = tables.findings
-        is_routed = func.coalesce(findings.c.channel, "") != ""
-        unrouted = false() if self.reads_every_route else ~is_routed
-        with self.privacy.database.read() as connection:
-            routed = connection.execute(select(findings.c.id, findings.c.channel).where(is_routed)).all()
-            others = cases_where(connection, unrouted)
-        hidden = {number for number, channel in routed if not self.may_read(channel)}
-        return hidden | {case.id for case in self.hidden(others)}
+    def _hidden_among(self, ids: Iterable[int | None]) -> set[int]:
+        """Returns those of the findings that the reader may not see. Each is looked up once."""
+        findings, asked = tables.findings, {number for number in ids if number}
+        new = sorted(asked - self._is_hidden.keys())
+        for page in (new[start : start + _AT_ONCE] for start in range(0, len(new), _AT_ONCE)):
+            with self.privacy.database.read() as connection:
+                rows = connection.execute(
+                    select(*findings.c["id", "channel"]).where(findings.c.id.in_(page))
+                ).all()
+                unrouted = [number for number, channel in rows if not channel]
+            must_route = unrouted and not self.reads_every_route
+            others = (
+                self.privacy.database.query(cases_where, findings.c.id.in_(unrouted)) if must_route else []
+            )
+            hidden = {number for number, channel in rows if channel and not self.may_read(channel)}
+            hidden.update(case.id for case in self.hidden(others))
+            self._is_hidden.update((number, number in hidden) for number in page)
+        return {number for number in asked if self._is_hidden[number]}

@@ -125,7 +125,13 @@ findings = Table(
     Column("snooze", Text),
     _required("gloss", Text, server_default=""),
     Column("glossed", Text),  # The fingerprint of the body that `gloss` was asked for.
+    # Both are copied from `body`, and are NULL where that is not known.
+    Column("found_at", Instant),
+    Column("is_proven", Boolean),  # Whether its evidence is a proof. It is read only of changes.
     Index("ix_findings_message", "channel", "ts"),
+    Index("ix_findings_kind", "kind", "state", "found_at"),
+    Index("ix_findings_standing", "state", "closed_incidents", "kind", "is_proven"),
+    Index("ix_findings_rule", "rule", "state"),
 )
 
 changes = Table(
@@ -288,7 +294,7 @@ decisions = Table(
     _required("outcome", Text),
     _required("user_id", Text),
     _required("user_name", Text),
-    _required("at", Instant),
+    _required("at", Instant, index=True),
     _required("note", Text),
     Column("cause_id", ForeignKey("changes.id")),
     Column("severity", Text),
@@ -317,7 +323,7 @@ incidents = Table(
     metadata,
     _id(),
     Column("decision_id", ForeignKey("decisions.id"), nullable=False, index=True),
-    _required("asset", Text),
+    _required("asset", Text, index=True),
     _required("title", Text),
     _required("started_at", Instant),
     Column("cause_id", ForeignKey("changes.id"), index=True),
@@ -341,7 +347,7 @@ writes = Table(
     Column("decision_id", ForeignKey("decisions.id"), nullable=False),
     _required("position", Integer),
     _required("step", Text),
-    _required("state", Text),
+    _required("state", Text, index=True),
     Column("replaced", Text),
     Column("sent", Text),
     _required("error", Text),

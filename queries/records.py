@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from analysis.catalog import urns
 from analysis.catalog.assets import AssetType
 from analysis.evidence.risk import Ranked, rank_models
-from analysis.findings.concerns import STANDING, Concern, concerns
+from analysis.findings.concerns import Concern, concerns
 from analysis.findings.finding import Case
 from analysis.findings.overview import Moment, timeline
-from ledger import findings, history, outbox, routing
+from ledger import findings, history, outbox, routing, standing
 from ledger.features import restatements
 from ledger.features.episodes import episodes
 from queries.query import Query, QueryContext
@@ -21,7 +21,7 @@ _MOST_EPISODES = 200
 class RiskQuery(Query[list[Ranked]]):
     def answer(self, context: QueryContext) -> list[Ranked]:
         records = context.records()
-        cases = records.database.query(findings.in_state, *STANDING)
+        cases = records.database.query(standing.for_risk, context.now, records.context_loader.evidence)
         precedent = records.viewer.precedent(context.assessment().precedent)
         return rank_models(context.names.graph, precedent, records.viewer.listed(cases))
 
@@ -34,7 +34,7 @@ class ConcernsQuery(Query[list[Concern]]):
 
     def answer(self, context: QueryContext) -> list[Concern]:
         records, catalog = context.records(), context.catalog
-        cases = records.viewer.listed(records.database.query(findings.in_state, *STANDING))
+        cases = records.viewer.listed(records.database.query(standing.load))
         doubts = concerns(context.names.graph, cases)
         found = [*doubts[catalog.node(self.urn)]]
         if urns.entity_type(self.urn) == AssetType.MODEL_GROUP:
@@ -52,7 +52,7 @@ class HistoryQuery(Query[list[Moment]]):
         records, catalog = context.records(), context.catalog
         with records.database.read() as connection:
             cases = findings.of_asset(connection, catalog.twins(self.urn))
-            changes, incidents = history.past_changes(connection), history.confirmed(connection)
+            changes, incidents = history.of_asset(connection, catalog.twins(self.urn))
         viewer = records.viewer
         return timeline(
             catalog, self.urn, viewer.changes(changes), viewer.listed(cases), viewer.incidents(incidents)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ from analysis.status import Reason, Trust, gap, models, veiled
 from analysis.status.tables import TableHealth
 from analysis.wording import count, span
 from connectors.dbt.variants import variants
-from ledger import findings, job_outages, outages, tables
+from ledger import findings, job_outages, outages, standing, tables
 from ledger.features import changes, health, leakage, policy, proxies, recall
 from ledger.outages import OutageKind
 from queries.query import QueryContext
@@ -76,7 +76,10 @@ class Standing:
 
     context: QueryContext
     settings: WatchSettings
-    is_about: Callable[[str], bool]  # The assets whose settled and unposted findings matter too.
+    is_about: Callable[[str], bool]  # The assets whose proxies and unposted findings matter too.
+    quiet_since: datetime | None = (
+        None  # From when a change without a card counts. None if no such finding does.
+    )
 
     @property
     def has_records(self) -> bool:
@@ -87,7 +90,9 @@ class Standing:
         if not self.has_records:
             return []
         records = self.context.records()
-        return records.viewer.listed(records.database.query(findings.standing_or_on, self.is_about))
+        return records.viewer.listed(
+            records.database.query(standing.for_status, self.is_about, self.quiet_since)
+        )
 
     def mirror_gaps(self) -> list[Reason]:
         context = self.context

@@ -119,8 +119,9 @@ def _status(
     standing = Standing(context, settings, upstream.holds)
     found, checked, unchecked = list[Reason](), list[str](), list[str]()
     if standing.has_records:
-        waiting = timedelta(days=context.records().context_loader.evidence.waiting_days)
-        found += findings.against(upstream, standing.cases, context.now - waiting)
+        since = context.now - timedelta(days=context.records().context_loader.evidence.waiting_days)
+        standing = replace(standing, quiet_since=since)
+        found += findings.against(upstream, standing.cases, since)
         # A metric's own restatement counts even where its asset is not in the catalog.
         restated = of_kind(filter(stands, standing.cases), RestatementFacts)
         of_metric = (case for case in restated if not subject.urn and case.facts.metric == subject.name)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from analysis.clone.nodes import NOT_FOLLOWED
 from analysis.errors import HeadwaterError
 from analysis.findings import redaction
-from analysis.findings.finding import Case, Finding, of_kind
+from analysis.findings.finding import Case, Finding
 from analysis.graph.names import Target
 from analysis.incidents.why import Inquiry, Why, with_proxies, with_unseen_edits
 from analysis.metrics.facts import EpisodeFacts
 from analysis.proxies.facts import ProxyFacts
-from ledger import findings
+from ledger import findings, tables
 from ledger.features import clone
 from ledger.features.episodes import episodes
 from queries.query import PrivateError, Query, QueryContext
@@ -43,7 +43,7 @@ class WhyQuery(Query[Why]):
         why = inquiry.of_asset(self.subject)
         why = replace(why, concerns=tuple(ConcernsQuery(self.subject.urn).answer(context)))
         with records.database.read() as connection:
-            studies = of_kind(findings.of_asset(connection, [why.subject.urn]), ProxyFacts)[-1:]
+            studies = findings.where(connection, ProxyFacts, tables.findings.c.asset == why.subject.urn)[-1:]
         if viewer.hidden(studies):
             return replace(why, unknowns=(*why.unknowns, f"{redaction.FINDING} may explain it"))
         return with_proxies(why, studies[0].facts.screened(viewer)) if studies else why

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from analysis.changes import Kind
 from analysis.evidence import Count, Tier
-from analysis.evidence.deploys import DeploySet, Pattern, union
+from analysis.evidence.deploys import DeploySet, union
+from analysis.evidence.samples import Pattern
 
 # The rate so far weighs as much as a record with this many incidents would: 12 deploys at 30%, 36 at 10%.
 PRIOR_INCIDENTS = 3.6

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from analysis.catalog.catalog import Catalog
 from analysis.changes import Change, Kind
+from analysis.evidence.change_log import ChangeLog
 from analysis.evidence.precedent import PastChange
 from analysis.findings.finding import Finding
 from analysis.leakage.facts import LeakageFacts
@@ -19,16 +20,14 @@ _AUDITED_WITHIN = timedelta(hours=1)  # An audit follows the sweep that saw the 
 LeakAndSequels = tuple[Finding[LeakageFacts], Sequence[Finding[LeakageFacts]]]
 
 
-def leak_repairs(
-    catalog: Catalog, changes: Sequence[PastChange], leaks: Iterable[LeakAndSequels]
-) -> frozenset[int]:
+def leak_repairs(catalog: Catalog, changes: ChangeLog, leaks: Iterable[LeakAndSequels]) -> frozenset[int]:
     """Returns the ids of the edits on a leak's path, in the deploy after which its SQL was proved safe."""
     return frozenset(past.id for pair in leaks for past in _repairs(catalog, changes, *pair))
 
 
 def _repairs(
     catalog: Catalog,
-    changes: Sequence[PastChange],
+    changes: ChangeLog,
     leak: Finding[LeakageFacts],
     sequels: Sequence[Finding[LeakageFacts]],
 ) -> Iterator[PastChange]:
@@ -36,7 +35,7 @@ def _repairs(
         mended = next((one.found_at for one in sequels if _is_mended(check, one.facts.audit.checks)), None)
         if mended and check.table:
             since, path = max(leak.found_at, mended - _AUDITED_WITHIN), {check.table.name, *check.path}
-            between = (past for past in changes if since < past.seen_at <= mended)
+            between = (past for past in changes.between(since, mended) if since < past.seen_at)
             edits = [past for past in between if catalog.name(past.change.urn) in path]
             yield from (past for past in edits if past.deploy == edits[-1].deploy and _bears_on(past, check))
 
@@ -58,19 +57,22 @@ def _bears_on(past: PastChange, leak: LeakageCheck) -> bool:
 
 
 def attribute_removals(
-    catalog: Catalog, changes: Sequence[PastChange], findings: Iterable[Finding[ExposureFacts]]
+    catalog: Catalog, changes: ChangeLog, findings: Iterable[Finding[ExposureFacts]]
 ) -> frozenset[int]:
     """Returns the ids of the edits that did nothing but cut a path that a finding told of.
 
     Only the first deploy to do so counts, since the columns on the path are ordinary ones after it.
     """
     cutting = (Kind.COLUMN_REWIRED, Kind.FILTER_CHANGED, Kind.INPUTS_CHANGED)
-    edits, found = [past for past in changes if past.change.kind in cutting], set[int]()
+    found = set[int]()
     for finding in findings:
-        later = sorted(
-            (past for past in edits if past.seen_at > finding.found_at), key=lambda one: one.seen_at
-        )
         for exposure in finding.facts.exposures:
+            path = (exposure.model.urn, *(stop.urn for stop in exposure.stops))
+            on_path = changes.on(twin for urn in path for twin in catalog.twins(urn))
+            edits = (past for past in on_path if past.change.kind in cutting)
+            later = sorted(
+                (past for past in edits if past.seen_at > finding.found_at), key=lambda one: one.seen_at
+            )
             cuts = [past for past in later if _only_cuts(catalog, past.change, exposure)]
             found.update(past.id for past in cuts if past.deploy == cuts[0].deploy)
     return frozenset(found)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from math import prod
-from statistics import median
 
 from analysis.catalog.assets import Ref
 from analysis.catalog.models import known_inputs
@@ -26,7 +25,6 @@ from analysis.graph.reach import reach, reach_of
 
 _DAY = timedelta(days=1)
 _WAITS_IN_HORIZON = 4
-_LEAST_LAGS = 5
 
 DAYS = 30
 
@@ -52,14 +50,14 @@ def horizon(options: EvidenceOptions) -> timedelta:
 
 def chance(history: ChangeHistory, changes: Sequence[Observation], days: int = 30) -> Risk:
     """Combine the changes that reach a model into one chance. Each deploy counts by its riskiest."""
-    now, half_life = history.now, _half_life(history)
+    now, half_life = history.now, history.half_life_days
     already_blamed = {c.deploy for c in changes if c.incident_at and c.incident_at <= now}
     parts = []
     for change in changes:
         if change.deploy in already_blamed or not timedelta() <= now - change.at < horizon(history.options):
             continue
         # An incident dated after `now` is not known yet.
-        evidence = history.weigh(replace(change, incident_at=None))
+        evidence = history.weigh(replace(change, incident_at=None) if change.incident_at else change)
         to_come = evidence.rate * 0.5 ** ((now - change.at) / _DAY / half_life)
         given_quiet = to_come / (1 - evidence.rate + to_come)
         parts.append(RiskContribution(change, evidence, given_quiet * (1 - 0.5 ** (days / half_life))))
@@ -68,14 +66,6 @@ def chance(history: ChangeHistory, changes: Sequence[Observation], days: int = 3
         worst.setdefault(part.change.deploy, part)
     all_quiet = prod((1 - part.chance for part in worst.values()), start=1.0)
     return Risk(1 - all_quiet, tuple(worst.values()), half_life)
-
-
-def _half_life(history: ChangeHistory) -> float:
-    """Return the days in which half of incidents show: the team's median lag, once it has a few."""
-    waiting = max(history.options.waiting_days, 1)
-    if len(history.lags) < _LEAST_LAGS:
-        return waiting / 2
-    return min(max(round(median(lag / _DAY for lag in history.lags), 1), 1), waiting)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,16 +98,17 @@ class Ranked:
 def rank_models(graph: Graph, precedent: Precedent, undismissed: Sequence[Case]) -> list[Ranked]:
     """Rank the serving models by risk. One that an `undismissed` finding proves broken is at 100%."""
     catalog, proven, ongoing = graph.catalog, _proven(graph, undismissed, precedent), _ongoing(undismissed)
-    reaching: dict[str, list[PastChange]] = defaultdict(list)
+    reaching: dict[str, list[Observation]] = defaultdict(list)
+    by_id: dict[int, PastChange] = {}
     cleared = {case.id for case in of_kind(undismissed, ChangeFacts) if moves_no_row(case)}
     for past in _still_in_force(precedent):
         if past.is_sample and past.finding_id not in cleared and past.id not in precedent.repairs:
+            by_id[past.id], observed = past, precedent.observe(past)
             for node in _reached(graph, past):
-                reaching[node].append(past)
+                reaching[node].append(observed)
     ranked, doubts = [], concerns(graph, filter(_is_concern, undismissed))
     for model in models_that_may_serve(catalog):
-        by_id = {past.id: past for past in reaching[model]}
-        risk = chance(precedent.history, [precedent.observe(past) for past in by_id.values()], DAYS)
+        risk = chance(precedent.history, reaching[model], DAYS)
         behind = tuple(Behind(by_id[part.change.id], part.evidence, part.chance) for part in risk.parts)
         figure = None if model in graph.cut_off and not behind else risk.chance
         if certain := proven[model]:
@@ -133,8 +124,8 @@ def _still_in_force(precedent: Precedent) -> Iterator[PastChange]:
     """Yield the recent changes that no later one has taken back or gone on from."""
     since = precedent.now - horizon(precedent.options)
     on_asset: dict[str, list[PastChange]] = defaultdict(list)
-    for past in precedent.changes:
-        if past.seen_at >= since and past.change.kind.moves_data:
+    for past in precedent.changes.between(since):
+        if past.change.kind.moves_data:
             on_asset[past.change.urn].append(past)
     for rows in on_asset.values():
         index = ChangeIndex(past.change for past in rows)
@@ -172,7 +163,7 @@ def _ongoing(cases: Sequence[Case]) -> dict[str, list[Case]]:
 def _proven(graph: Graph, cases: Sequence[Case], precedent: Precedent) -> dict[str, list[Behind]]:
     proven: dict[str, list[Behind]] = defaultdict(list)
     for case in (case for case in of_kind(cases, ChangeFacts) if case.facts.tier is Tier.PROVEN):
-        on_asset = [past for past in precedent.changes if past.change.urn == case.finding.subject]
+        on_asset = precedent.changes.on([case.finding.subject])
         lead = row_of(case.facts.changes[0], [past for past in on_asset if past.finding_id == case.id])
         if not any(past.change.undoes(lead.change) for past in on_asset if past.seen_at > lead.seen_at):
             broken = {hit.asset.urn for hit in case.facts.impact.hits(Audience.SERVING) if hit.reads}

@@ -9,14 +9,16 @@ from statistics import median
 
 from analysis.changes import Kind
 from analysis.evidence import Count, Evidence, EvidenceOptions, Observation, Tier
-from analysis.evidence.deploys import Deploys, DeploySet, Pattern
+from analysis.evidence.deploys import Deploys, DeploySet
 from analysis.evidence.rates import SmoothingStep, interval, kind_factors, odds, smooth, tally
+from analysis.evidence.samples import Pattern, Samples
 from analysis.findings import Severity
 
 KEEPS_FROM = 0.25
 LOW_UNDER = 0.15
 # A record of fewer deploys is short. While a pattern's is, other patterns cannot vouch for it.
 SHORT_UNDER = 3
+_LEAST_LAGS = 5
 
 _SCOPES = {
     Tier.SHARED_SOURCE: "changes on assets fed by the same source",
@@ -28,21 +30,32 @@ _SCOPES = {
 class ChangeHistory:
     """What was known at `now`, indexed for weighing many changes."""
 
-    def __init__(self, observations: Sequence[Observation], now: datetime, options: EvidenceOptions) -> None:
+    def __init__(
+        self, observations: Sequence[Observation] | Samples, now: datetime, options: EvidenceOptions
+    ) -> None:
         self.now = now
         self.options = options
-        self._deploys = Deploys(observations, now, timedelta(days=options.waiting_days))
+        samples = observations if isinstance(observations, Samples) else Samples.of(observations)
+        self._deploys = Deploys(samples, now, timedelta(days=options.waiting_days))
         self._patterns = list(self._deploys.everything.settled)
         self._assumed_odds = {p: odds(p.assumed_rate(options)) for p in self._patterns}
         self._factors: dict[int, dict[Kind, float]] = {}
+        self._weighed: dict[Observation, Evidence] = {}
 
     @cached_property
-    def lags(self) -> list[timedelta]:
-        """Return the time from each harmful deploy to its first incident."""
-        harmful = self._deploys.everything.all_harmful
-        return [min(map(_lag, causes)) for causes in self._deploys.causes(harmful)]
+    def half_life_days(self) -> float:
+        """The days in which half of incidents show: the team's median lag, once it has a few."""
+        waiting, lags = max(self.options.waiting_days, 1), self._deploys.causes(self._deploys.everything).lags
+        if len(lags) < _LEAST_LAGS:
+            return waiting / 2
+        return min(max(round(median(lag / timedelta(days=1).total_seconds() for lag in lags), 1), 1), waiting)
 
     def weigh(self, change: Observation) -> Evidence:
+        if change not in self._weighed:
+            self._weighed[change] = self._weigh(change)
+        return self._weighed[change]
+
+    def _weigh(self, change: Observation) -> Evidence:
         pattern = Pattern.of(change)
         left_out = self._deploys.named(change.deploy)
         similar = [other for other in self._patterns if pattern.is_similar(other)]
@@ -56,19 +69,20 @@ class ChangeHistory:
             tier, rate=rate, low=low, high=high, assumed_rate=assumed, working=working, pattern=pattern.words
         )
         if change.incident_at:
-            evidence = replace(evidence, tier=Tier.THIS_ASSET, is_cause=True)
-            return _with_causes(evidence, [change], 1)
-        causes = [
-            min((c for c in deploy if _in_tier(tier, c, change, similar)), key=lambda c: (_lag(c), c.id))
-            for deploy in self._deploys.causes(group.all_harmful & ~left_out)
-        ]
-        return _with_causes(evidence, causes, (group.all_settled & ~left_out).bit_count())
+            evidence = replace(evidence, tier=Tier.THIS_ASSET, is_cause=True, precedents=(change.id,))
+            return replace(
+                evidence, harmful=1, samples=1, lag=max(change.incident_at - change.at, timedelta())
+            )
+        causes, samples = self._deploys.causes(group, left_out), (group.all_settled & ~left_out).bit_count()
+        return replace(
+            evidence, harmful=len(causes.ids), samples=samples, lag=causes.lag, precedents=causes.ids
+        )
 
     def _narrow_groups(self, change: Observation) -> dict[Tier, DeploySet]:
         groups = {Tier.SHARED_SOURCE: self._deploys.fed_by(change.sources)}
         if self.options.same_author:
-            groups[Tier.SAME_AUTHOR] = self._deploys.by_author[change.author]
-        return {**groups, Tier.THIS_ASSET: self._deploys.by_asset[change.asset]}
+            groups[Tier.SAME_AUTHOR] = self._deploys.by_author(change.author)
+        return {**groups, Tier.THIS_ASSET: self._deploys.on_asset(change.asset)}
 
     def _label_tier(
         self, narrow: dict[Tier, DeploySet], similar: list[Pattern], left_out: int
@@ -160,27 +174,3 @@ def resolve(provisional: Severity, evidence: Evidence) -> tuple[Severity, str]:
     else:
         share = f"about {percent}%" if percent else "fewer than 1%"
     return ceiling, f"{share} of similar changes lead to an incident, under {limit:.0%}"
-
-
-def _in_tier(tier: Tier, other: Observation, change: Observation, similar: list[Pattern]) -> bool:
-    if tier is Tier.SAME_AUTHOR:
-        return other.author == change.author
-    is_other_asset = tier is Tier.THIS_ASSET and other.asset != change.asset
-    is_other_source = tier is Tier.SHARED_SOURCE and other.sources.isdisjoint(change.sources)
-    return not (is_other_asset or is_other_source) and Pattern.of(other) in similar
-
-
-def _with_causes(evidence: Evidence, causes: list[Observation], samples: int) -> Evidence:
-    latest_first = sorted(causes, key=lambda cause: (cause.at, cause.id), reverse=True)
-    return replace(
-        evidence,
-        harmful=len(causes),
-        samples=samples,
-        lag=timedelta(seconds=median(_lag(cause).total_seconds() for cause in causes)) if causes else None,
-        precedents=tuple(cause.id for cause in latest_first),
-    )
-
-
-def _lag(cause: Observation) -> timedelta:
-    """Return the time from a change to its incident, or zero if the sweep noticed the change later."""
-    return max((cause.incident_at or cause.at) - cause.at, timedelta())

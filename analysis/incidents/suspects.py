@@ -99,10 +99,9 @@ def rank(
 ) -> list[Suspect]:
     """Ranks the suspects, likeliest first, by route, distance, timing and what similar changes did."""
     upstream, suspects, catalog = Upstream(graph, ends), [], graph.catalog
-    for past in precedent.changes:
+    for past in precedent.changes.between(window.since, window.moved_at + CATALOG_LAG):
         change, at = past.change, past.seen_at
-        is_in_window = window.since <= at <= window.moved_at + CATALOG_LAG
-        if past.is_pending or not (change.kind.moves_data and is_in_window):
+        if past.is_pending or not change.kind.moves_data:
             continue
         if past.origin and past.origin.commit and past.origin.commit.at > window.moved_at:
             continue  # It was written after the effect.

@@ -8,7 +8,6 @@ from datetime import timedelta
 from analysis.evidence.risk import rank_models
 from analysis.findings import UNDECIDED, Severity, State
 from analysis.findings.bundles import worst_first
-from analysis.findings.concerns import STANDING
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case
 from analysis.findings.overview import Home, Snoozed
@@ -17,7 +16,7 @@ from blocks.answers import overview
 from blocks.kit import Json
 from bot.approvals import Approvals
 from bot.request import Request
-from ledger import findings, mirror, routing, snoozes
+from ledger import findings, mirror, routing, snoozes, standing
 from ledger.features import recall as holds
 from queries.records import UnpostedQuery
 
@@ -57,7 +56,8 @@ class Overviews:
         rights, now = self.approvals.rights(user_id), context.now
         with request.records.database.read() as connection:
             undecided, muted = routing.waiting(connection), snoozes.standing(connection)
-            cases, held = findings.in_state(connection, *STANDING), holds.load(connection)
+            cases = standing.for_risk(connection, now, request.records.context_loader.evidence)
+            held = holds.load(connection)
             rules, health = routing.verdicts_by_rule(connection), mirror.health(connection)
             unwritten = findings.with_failed_write(connection)
             decided = findings.decided_since(connection, now - _LATELY, _MOST_DECISIONS)

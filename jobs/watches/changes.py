@@ -1,7 +1,7 @@
 """Files the findings of a sweep, and keeps each open one about what is still live and unaccepted."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -9,7 +9,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from analysis.changes import Change
-from analysis.changes.acceptance import UNACCEPTED, Remainder, known_through, merge_reopened, replay
+from analysis.changes.acceptance import Remainder, known_through, merge_reopened, replay
 from analysis.changes.assess import NO_LONGER_IN_CATALOG, reassess_changes, why_unposted, with_evidence_now
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.fit import is_mended
@@ -18,18 +18,22 @@ from analysis.changes.pair import Pair
 from analysis.changes.parameters import proved_parameters
 from analysis.evidence.precedent import PastChange
 from analysis.findings import State
+from analysis.findings.assessment import AssessmentContext
 from analysis.findings.bundles import must_share_card
 from analysis.findings.delivery import Unsent
 from analysis.findings.finding import Case, Finding
 from blocks.cards.changes import undone
 from jobs.watch import Batches, Note, Raise, Revise, Round, StoreRows, Update, Watch, Withdraw, revised
-from jobs.watches.flapping import review_flapping
+from jobs.watches import reviewing
+from jobs.watches.flapping import has_settled, review_flapping
 from ledger import findings, history
 from ledger.features import changes as stored
 from ledger.features.changes import Unfiled
 from ledger.job_outages import JobPurpose
+from ledger.reviews import Owed
 
 _AT_ONCE = 20
+_MOST_ASSETS = 5000  # More may not fit in one query.
 
 
 class ChangeWatch(Watch):
@@ -46,20 +50,32 @@ class ChangeWatch(Watch):
             yield [StoreRows(partial(stored.take_unfiled, ids=waiting.keys())), *updates]
 
     def review(self, current: Round) -> Batches:
-        undecided = [case for case in current.cases(ChangeFacts, *UNACCEPTED) if not is_flapping(case)]
-        flapping = list(filter(is_flapping, current.database.query(stored.ever_flapping)))
-        blamed = current.database.query(stored.ever_blamed)
-        if not (undecided or blamed or flapping):
-            return
-        review, by_asset = _Review(current), defaultdict(list)
-        for case in undecided:
-            by_asset[case.finding.subject].append(case)
-        for asset, cases in by_asset.items():
-            yield review.of_asset(asset, cases)
-        for case in flapping:
-            yield review_flapping(case, flapping, review.rows_on(case.finding.subject), current.context)
-        for case in (case for case in blamed if case.standing):
-            yield revised(case, with_evidence_now(case.finding, review.rows(case), current.context.precedent))
+        current, owed = reviewing.begin(current, self.name)
+        assets, again, timed = _assets_to_review(current, owed), set[str](), set[str]()
+        if assets is None or assets:
+            flapping = list(filter(is_flapping, current.database.query(stored.ever_flapping, assets)))
+            timed = {case.finding.subject for case in flapping}
+            for asset, updates in _Review(current).of_assets(assets, flapping):
+                again.update([asset] if updates else [])
+                yield updates
+        yield reviewing.finish(
+            owed, again, timed | (set() if assets is None else {*owed.last.timed} - assets)
+        )
+
+
+def _assets_to_review(current: Round, owed: Owed) -> set[str] | None:
+    """Adds those whose flapping or waiting period may have ended, and every twin. None stands for all."""
+    if owed.assets is None:
+        return None
+    waiting, twins = (
+        timedelta(days=current.context_loader.evidence.waiting_days),
+        current.snapshot.catalog.twins,
+    )
+    with current.database.read() as connection:
+        due = stored.quiet_before(connection, current.now - waiting)
+        due.update(urn for urn in owed.last.timed if has_settled(connection, twins(urn), current.now))
+    assets = {twin for urn in (*owed.assets, *due) for twin in twins(urn)}
+    return assets if len(assets) <= _MOST_ASSETS else None
 
 
 def _filed(connection: Connection, item: Unfiled) -> Iterator[Update]:
@@ -85,10 +101,30 @@ def _filed(connection: Connection, item: Unfiled) -> Iterator[Update]:
 
 class _Review:
     def __init__(self, current: Round) -> None:
-        self._current, self._context, self._catalog = current, current.context, current.snapshot.catalog
-        self._history: dict[str, list[PastChange]] = defaultdict(list)
-        for past in self._context.precedent.changes:
-            self._history[self._catalog.node(past.change.urn)].append(past)
+        self._current, self._catalog = current, current.snapshot.catalog
+        self._history: dict[str, list[PastChange]] = {}
+
+    @property
+    def _context(self) -> AssessmentContext:
+        return self._current.context
+
+    def of_assets(
+        self, assets: Collection[str] | None, flapping: Sequence[Case[ChangeFacts]]
+    ) -> Iterator[tuple[str, list[Update]]]:
+        """Yields each batch with its asset. The history is loaded only if some finding needs it."""
+        by_asset = defaultdict(list)
+        with self._current.database.read() as connection:
+            undecided, blamed = stored.unaccepted(connection, assets), stored.ever_blamed(connection, assets)
+        for case in (case for case in undecided if not is_flapping(case)):
+            by_asset[case.finding.subject].append(case)
+        for asset, cases in by_asset.items():
+            yield asset, self.of_asset(asset, cases)
+        for case in flapping:
+            asset = case.finding.subject
+            yield asset, review_flapping(case, flapping, self.rows_on(asset), self._context)
+        for case in (case for case in blamed if case.standing):
+            finding = with_evidence_now(case.finding, self.rows(case), self._context.precedent)
+            yield finding.subject, revised(case, finding)
 
     def rows(self, case: Case[ChangeFacts]) -> list[PastChange]:
         return [past for past in self.rows_on(case.finding.subject) if past.finding_id == case.id]
@@ -118,7 +154,9 @@ class _Review:
         return replay(Pair(self._catalog, self._catalog, node, node), changes, later, baselines)
 
     def rows_on(self, urn: str) -> list[PastChange]:
-        return self._history[self._catalog.node(urn)]
+        if urn not in self._history:
+            self._history[urn] = self._context.precedent.changes.on(self._catalog.twins(urn))
+        return self._history[urn]
 
     def _updates(self, case: Case[ChangeFacts], facts: ChangeFacts, left: Remainder) -> list[Update]:
         if not (rows := self.rows(case)):

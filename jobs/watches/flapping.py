@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from sqlalchemy import Connection
 
 from analysis.changes.assess import NO_LONGER_IN_CATALOG, reassess_changes
 from analysis.changes.facts import ChangeFacts
-from analysis.changes.flaps import Flips
+from analysis.changes.flaps import Flips, is_flapping
 from analysis.changes.net import row_of
 from analysis.evidence.precedent import PastChange
 from analysis.findings import State
@@ -15,7 +16,15 @@ from analysis.findings.assessment import AssessmentContext
 from analysis.findings.finding import Case, Finding
 from blocks.cards import flapping as notes
 from jobs.watch import Note, Raise, Revise, Update, Withdraw
-from ledger import history
+from ledger import history, tables
+from ledger.features.changes import ever_flapping
+
+
+def has_settled(connection: Connection, twins: Sequence[str], now: datetime) -> bool:
+    """Whether a change that was flapping on the asset has held still for long enough."""
+    rows = history.told_changes(connection, tables.changes.c.urn.in_(twins)).changes
+    flips = _flips(rows, now)
+    return any(map(flips.settled, filter(is_flapping, ever_flapping(connection, twins))))
 
 
 def review_flapping(
@@ -26,7 +35,7 @@ def review_flapping(
 ) -> list[Update]:
     """Leaves its card alone while the flips go on. `rows` is its asset's history."""
     now = context.precedent.now
-    flips = Flips([row for row in rows if row.deploy.startswith("sweep")], now)
+    flips = _flips(rows, now)
     on_asset = [other for other in flapping if other.finding.subject == case.finding.subject]
     cards = (flips.card_for(change, on_asset) or case for change in case.facts.changes)
     is_replaced = all(card.id > case.id for card in cards)
@@ -61,6 +70,10 @@ def review_flapping(
         Revise(case, stayed, "it has stopped flapping"),
         Note(case, notes.settled(settled.flapping, False)),
     ]
+
+
+def _flips(rows: Sequence[PastChange], now: datetime) -> Flips:
+    return Flips([row for row in rows if row.deploy.startswith("sweep")], now)
 
 
 def _raised(finding: Finding[ChangeFacts], rows: Sequence[PastChange]) -> Raise:

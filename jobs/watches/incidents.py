@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 from analysis.findings import State
 from analysis.findings.finding import Case, Finding
@@ -13,8 +14,9 @@ from analysis.incidents.facts import ReportFacts
 from connectors.datahub.client import DataHub
 from connectors.datahub.edits import is_resolved
 from jobs.watch import Batches, Revise, Round, StoreRows, Update, Watch, revised
-from ledger import findings, history
-from ledger.features import incidents
+from jobs.watches import reviewing
+from ledger import history
+from ledger.features import clone, health, incidents
 from ledger.job_outages import JobPurpose
 
 
@@ -46,14 +48,30 @@ class IncidentWatch(Watch):
                 yield [StoreRows(partial(keep, is_closed=not was_closed))]
 
     def review(self, current: Round) -> Batches:
+        """Looks again only if something has entered the chain, or what a report shows may have changed."""
+        with current.database.read() as connection:
+            faults = health.faults(connection, current.now - health.FAULTS_KEPT)
+            shown = (current.snapshot.error, faults, clone.followed_projects(connection))
+        current, owed = reviewing.begin(current, self.name, *shown)
+        again = set[str]()
+        if owed.assets is None or owed.assets:
+            for batch in chain(self._reports(current), self._corrections(current)):
+                again.update(update.case.finding.subject for update in batch if isinstance(update, Revise))
+                yield batch
+        yield reviewing.finish(owed, again)
+
+    def _reports(self, current: Round) -> Batches:
         for report in current.cases(ReportFacts, State.OPEN):
             yield revised_candidate(report, reassess_report(report.finding, current.context))
+
+    def _corrections(self, current: Round) -> Batches:
         causes: dict[int, set[int]] = defaultdict(set)
         with current.database.read() as connection:
             for incident in history.confirmed(connection):
                 if incident.finding_id and incident.cause_id:
                     causes[incident.finding_id].add(incident.cause_id)
-            confirmed = [case for number in causes if (case := findings.by_id(connection, number))]
+            by_id = {case.id: case for case in incidents.with_causes(connection)}
+            confirmed = [by_id[number] for number in causes]
             writers = incidents.with_risk_patterns(connection) if confirmed else []
         if not writers:
             return

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, select
 
 from analysis.catalog.assets import Sql
 from analysis.changes import Change
+from analysis.changes.acceptance import UNACCEPTED
 from analysis.changes.definition import sql_key
 from analysis.changes.facts import ChangeFacts
 from analysis.changes.flaps import KEY_PREFIX
@@ -87,8 +88,19 @@ def on_asset(connection: Connection, twins: Sequence[str]) -> list[Case[ChangeFa
     return findings.where(connection, ChangeFacts, tables.findings.c.asset.in_(twins))
 
 
-def ever_flapping(connection: Connection) -> list[Case[ChangeFacts]]:
-    return findings.where(connection, ChangeFacts, tables.findings.c.key.startswith(KEY_PREFIX))
+def unaccepted(connection: Connection, assets: Collection[str] | None) -> list[Case[ChangeFacts]]:
+    return _among(connection, assets, tables.findings.c.state.in_(UNACCEPTED))
+
+
+def ever_flapping(connection: Connection, assets: Collection[str] | None) -> list[Case[ChangeFacts]]:
+    return _among(connection, assets, tables.findings.c.key.startswith(KEY_PREFIX))
+
+
+def quiet_before(connection: Connection, moment: datetime) -> set[str]:
+    """Lists the assets with a finding that has been kept quiet since before then."""
+    row = tables.findings.c
+    quiet = select(row.asset).where(row.kind == ChangeFacts.kind, row.state == State.QUIET)
+    return set(connection.scalars(quiet.where((row.found_at < moment) | row.found_at.is_(None))))
 
 
 def harmed_assets(connection: Connection) -> frozenset[str]:
@@ -98,10 +110,20 @@ def harmed_assets(connection: Connection) -> frozenset[str]:
     return frozenset(connection.scalars(select(row.asset).where(upheld)))
 
 
-def ever_blamed(connection: Connection) -> list[Case[ChangeFacts]]:
+def ever_blamed(connection: Connection, assets: Collection[str] | None) -> list[Case[ChangeFacts]]:
     """Loads the findings with a change that was named as an incident's cause, even if that was undone."""
     blamed = select(tables.changes.c.finding_id).join(tables.incidents)
-    return findings.where(connection, ChangeFacts, tables.findings.c.id.in_(blamed))
+    return _among(connection, assets, tables.findings.c.id.in_(blamed))
+
+
+def _among(
+    connection: Connection, assets: Collection[str] | None, condition: ColumnElement[bool]
+) -> list[Case[ChangeFacts]]:
+    """Loads the findings that meet the condition on these assets, or with None on any."""
+    row = tables.findings.c
+    if assets is not None:
+        condition = row.id.in_(select(row.id).where(row.asset.in_(assets))) & condition
+    return findings.where(connection, ChangeFacts, condition)
 
 
 def _severity_steps(finding: Finding[ChangeFacts]) -> dict[Event, dict[str, object]]:

@@ -90,6 +90,12 @@ def observe(connection: Connection, finding_id: int, urn: str, is_closed: bool, 
         outbox.redraw(connection, case.id, now)
 
 
+def with_causes(connection: Connection) -> list[Case]:
+    """Loads the findings that have named a change as an incident's cause, even if that was undone."""
+    naming = select(decisions.c.finding_id).join(incidents).where(incidents.c.cause_id.is_not(None))
+    return findings.cases_where(connection, tables.findings.c.id.in_(naming))
+
+
 def with_risk_patterns(connection: Connection) -> list[Case]:
     """Loads the findings whose decisions have written, or are about to write, a risk pattern."""
     wrote = select(decisions.c.finding_id).join(writes).where(writes.c.step.contains(PREFIX, autoescape=True))
