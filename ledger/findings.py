@@ -144,14 +144,17 @@ def decided_since(connection: Connection, since: datetime, most: int) -> list[Ca
 
 
 def of_kind(connection: Connection, kind: type[SomeFacts], *states: State) -> list[Case[SomeFacts]]:
-    return where(connection, kind, findings.c.state.in_(states))
+    condition = (findings.c.kind == kind.kind) & findings.c.state.in_(states)
+    return cast(list[Case[SomeFacts]], cases_where(connection, condition))
 
 
 def where(
     connection: Connection, kind: type[SomeFacts], condition: ColumnElement[bool]
 ) -> list[Case[SomeFacts]]:
     """Loads the findings of one kind that meet the condition, oldest first."""
-    return cast(list[Case[SomeFacts]], cases_where(connection, (findings.c.kind == kind.kind) & condition))
+    # The condition narrows it more, so the expression keeps SQLite from choosing the index of kinds.
+    is_of_kind = findings.c.kind.concat("") == kind.kind
+    return cast(list[Case[SomeFacts]], cases_where(connection, is_of_kind & condition))
 
 
 def of_asset(connection: Connection, twins: Sequence[str]) -> list[Case]:

@@ -170,7 +170,9 @@ def held_for(connection: Connection, why: Unsent) -> list[Case]:
 
 def waiting(connection: Connection) -> list[Case]:
     """Loads the findings with a card that nobody has decided."""
-    return cases_where(connection, findings.c.state.in_(UNDECIDED) & findings.c.held.is_(None))
+    # With a plain IS NULL, SQLite would walk the index of `held`, in which nearly all findings are NULL.
+    has_card = func.coalesce(findings.c.held, "") == ""
+    return cases_where(connection, findings.c.state.in_(UNDECIDED) & has_card)
 
 
 def channels_held_for(connection: Connection, reasons: Iterable[Unsent]) -> set[str]:
@@ -195,9 +197,12 @@ def unposted(connection: Connection, assets: Sequence[str], metric: str, most: i
 
 def verdicts_by_rule(connection: Connection) -> dict[str, tuple[int, int]]:
     """Counts, for each rule, the findings that people upheld and those that they turned down."""
-    tallies = (func.count(case((findings.c.state.in_(states), 1))) for states in (UPHELD, TURNED_DOWN))
-    query = select(findings.c.rule, *tallies).where(findings.c.rule != "").group_by(findings.c.rule)
-    return {rule: (yes, no) for rule, yes, no in connection.execute(query) if yes or no}
+    row, tallies = findings.c, dict[str, tuple[int, int]]()
+    query = select(row.rule, row.state, func.count()).where(row.rule > "").group_by(row.rule, row.state)
+    for rule, state, number in connection.execute(query):
+        yes, no = tallies.get(rule, (0, 0))
+        tallies[rule] = yes + number * (state in UPHELD), no + number * (state in TURNED_DOWN)
+    return {rule: tally for rule, tally in tallies.items() if any(tally)}
 
 
 def _about(assets: Sequence[str], metric: str) -> ColumnElement[bool]:

@@ -79,8 +79,8 @@ def _standing() -> list[Select[int]]:
     upheld = select(_row.id).where(_row.state.in_(UPHELD))
     return [
         select(_row.id).where(_row.state.in_(UNDECIDED)),
-        upheld.where(_row.closed_incidents == ""),
-        upheld.where(_row.closed_incidents > "", _row.kind.not_in(_WITH_ONE_INCIDENT)),
+        upheld.where(_row.kind.in_(_WITH_ONE_INCIDENT), _row.closed_incidents == ""),
+        upheld.where(_row.kind.not_in(_WITH_ONE_INCIDENT)),
     ]
 
 

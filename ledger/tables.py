@@ -130,7 +130,7 @@ findings = Table(
     Column("is_proven", Boolean),  # Whether its evidence is a proof. It is read only of changes.
     Index("ix_findings_message", "channel", "ts"),
     Index("ix_findings_kind", "kind", "state", "found_at"),
-    Index("ix_findings_standing", "state", "closed_incidents", "kind", "is_proven"),
+    Index("ix_findings_standing", "state", "kind", "closed_incidents", "is_proven"),
     Index("ix_findings_rule", "rule", "state"),
 )
 
@@ -347,7 +347,7 @@ writes = Table(
     Column("decision_id", ForeignKey("decisions.id"), nullable=False),
     _required("position", Integer),
     _required("step", Text),
-    _required("state", Text, index=True),
+    _required("state", Text),
     Column("replaced", Text),
     Column("sent", Text),
     _required("error", Text),

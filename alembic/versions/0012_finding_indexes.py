@@ -17,11 +17,10 @@ def upgrade() -> None:
     op.add_column("findings", sa.Column("is_proven", sa.Boolean()))
     _copy_from_bodies()
     op.create_index("ix_findings_kind", "findings", ["kind", "state", "found_at"])
-    op.create_index("ix_findings_standing", "findings", ["state", "closed_incidents", "kind", "is_proven"])
+    op.create_index("ix_findings_standing", "findings", ["state", "kind", "closed_incidents", "is_proven"])
     op.create_index("ix_findings_rule", "findings", ["rule", "state"])
     op.create_index("ix_decisions_at", "decisions", ["at"])
     op.create_index("ix_incidents_asset", "incidents", ["asset"])
-    op.create_index("ix_writes_state", "writes", ["state"])
 
 
 def _copy_from_bodies() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, select, true
 
 from analysis.catalog.assets import Sql
 from analysis.changes import Change
@@ -120,10 +120,8 @@ def _among(
     connection: Connection, assets: Collection[str] | None, condition: ColumnElement[bool]
 ) -> list[Case[ChangeFacts]]:
     """Loads the findings that meet the condition on these assets, or with None on any."""
-    row = tables.findings.c
-    if assets is not None:
-        condition = row.id.in_(select(row.id).where(row.asset.in_(assets))) & condition
-    return findings.where(connection, ChangeFacts, condition)
+    on_assets = true() if assets is None else tables.findings.c.asset.in_(assets)
+    return findings.where(connection, ChangeFacts, on_assets & condition)
 
 
 def _severity_steps(finding: Finding[ChangeFacts]) -> dict[Event, dict[str, object]]:
