@@ -14,7 +14,6 @@ from analysis.evidence.change_log import ChangeLog, positions_of
 from analysis.evidence.precedent import PastChange
 from analysis.findings import State
 from analysis.findings.overview import Incident
-from analysis.incidents.facts import BacklogFacts
 from ledger import chain, history
 from ledger.tables import changes, decisions, entries, findings, incidents
 
@@ -28,6 +27,7 @@ class _Kept:
     log: ChangeLog
     head: tuple[int, str]
     last_id: int
+    imports: list[tuple[int, str, int]]
     told_as: dict[int, int]
     imported: set[object]
     blame: dict[int, Incident]
@@ -50,25 +50,27 @@ def _read_all(connection: Connection) -> _Kept:
     told = history.told_changes(connection, true())
     blame = history.first_incidents(history.confirmed(connection), told.told_as)
     log = ChangeLog(history.with_incident(p, blame[p.id]) if p.id in blame else p for p in told.changes)
-    return _Kept(log, head, last_id, told.told_as, told.imported, blame, connection.scalars(_CARDS).all())
+    imports, cards = history.import_states(connection), connection.scalars(_CARDS).all()
+    return _Kept(log, head, last_id, imports, told.told_as, told.imported, blame, cards)
 
 
 def _carried_on(connection: Connection, kept: _Kept) -> _Kept | None:
     """Brings it up to date. Returns None for an import, a change out of order, or another history."""
     head, (seq, digest), log = chain.head(connection), kept.head, kept.log
-    states, has_decision = dict[int, str](), False
+    states, may_move_blame = dict[int, str](), False
+    if history.import_states(connection) != kept.imports:
+        return None
     if head != kept.head:
         if connection.scalar(select(entries.c.hash).where(entries.c.seq == seq)) != digest:
             return None
         touched = select(entries.c.finding_id).where(entries.c.seq > seq)
-        rows = connection.execute(
-            select(*findings.c["id", "kind", "state"]).where(findings.c.id.in_(touched))
-        ).all()
-        if any(row.kind == BacklogFacts.kind for row in rows):
-            return None
-        states = {row.id: row.state for row in rows}
+        states = dict(
+            connection.execute(
+                select(findings.c.id, findings.c.state).where(findings.c.id.in_(touched))
+            ).all()
+        )
         with_incident = select(incidents.c.id).join(decisions).where(decisions.c.finding_id.in_(touched))
-        has_decision = connection.scalar(with_incident.limit(1)) is not None
+        may_move_blame = connection.scalar(with_incident.limit(1)) is not None
     if (added := _added(connection, kept)) is None:
         return None
     positions = positions_of(log.columns.finding, states.keys())
@@ -78,7 +80,7 @@ def _carried_on(connection: Connection, kept: _Kept) -> _Kept | None:
         if past.is_withdrawn != (states[past.finding_id or 0] == State.WITHDRAWN)
     }
     log, blame, cards = log.amended(flipped, added), kept.blame, connection.scalars(_CARDS).all()
-    if has_decision or cards != kept.cards:
+    if may_move_blame or cards != kept.cards:
         blame = history.first_incidents(history.confirmed(connection), kept.told_as)
         moved = {number for number in {*blame, *kept.blame} if blame.get(number) != kept.blame.get(number)}
         places = positions_of(log.columns.id, moved).tolist()
@@ -92,6 +94,5 @@ def _added(connection: Connection, kept: _Kept) -> list[PastChange] | None:
     rows = history.stored_rows(connection, changes.c.id > kept.last_id)
     added = list(map(history.past_change, rows))
     times = [past.seen_at for past in (*kept.log[-1:], *added)]
-    is_imported = any(row.finding_kind == BacklogFacts.kind for row in rows)
     is_repeat = any(past.identity in kept.imported for past in added)
-    return None if is_imported or is_repeat or times != sorted(times) else added
+    return None if is_repeat or times != sorted(times) else added

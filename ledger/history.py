@@ -83,16 +83,23 @@ def of_asset(connection: Connection, twins: Sequence[str]) -> tuple[list[PastCha
     """Returns an asset's changes and incidents, among some others. No change names its incident."""
     caused = select(incidents.c.asset).join(changes).where(changes.c.urn.in_(twins))
     found = confirmed(connection, incidents.c.asset.in_({*twins, *connection.scalars(caused)}))
-    causes = select(changes.c.urn).join(incidents).where(incidents.c.asset.in_(twins))
-    return told_changes(connection, changes.c.urn.in_({*twins, *connection.scalars(causes)})).changes, found
+    query = select(changes.c.id, changes.c.urn, findings.c.kind).select_from(
+        incidents.join(changes).outerjoin(findings)
+    )
+    causes = connection.execute(query.where(incidents.c.asset.in_(twins))).all()
+    # Whether an imported cause is told depends on the other changes to its asset.
+    whole = {*twins, *(cause.urn for cause in causes if cause.kind == "backlog")}
+    wanted = changes.c.urn.in_(whole) | changes.c.id.in_([cause.id for cause in causes])
+    return told_changes(connection, wanted).changes, found
 
 
-def told_changes(connection: Connection, on_assets: ColumnElement[bool]) -> ToldChanges:
+def told_changes(connection: Connection, condition: ColumnElement[bool]) -> ToldChanges:
     """Loads changes without their incidents. An import's are samples only while its approval stands.
 
-    One that a sweep or another import has told already is left out, so `on_assets` must not part the two.
+    One that a sweep or another import has told already is left out, so a condition that takes an imported
+    change must take all of its asset's.
     """
-    rows = [(row, row.finding_kind == "backlog") for row in stored_rows(connection, on_assets)]
+    rows = [(row, row.finding_kind == "backlog") for row in stored_rows(connection, condition)]
     imports = {row.finding_id for row, is_imported in rows if is_imported}
     approvals = select(decisions.c.finding_id).where(decisions.c.outcome == State.APPROVED)
     approved = set(connection.scalars(standing(approvals).where(decisions.c.finding_id.in_(imports))))
@@ -137,16 +144,21 @@ def with_incident(past: PastChange, incident: Incident | None) -> PastChange:
     return replace(past, incident_at=at, incident_url=url, incident_asset=asset)
 
 
+def import_states(connection: Connection) -> list[tuple[int, str, int]]:
+    """Lists each import's id, state and version, of which any decision moves the last."""
+    imports = select(findings.c.id, findings.c.state, findings.c.version).where(findings.c.kind == "backlog")
+    return sorted((number, state, version) for number, state, version in connection.execute(imports))
+
+
 def outcomes_known(connection: Connection, now: datetime, waiting: timedelta) -> list[object]:
     """Returns values that differ whenever the precedent does, by a new row or by the passing of time."""
     at, causes = changes.c.seen_at, changes.alias()
     may_be_blamed = select(incidents.c.id).join(causes).where(causes.c.urn == changes.c.urn).exists()
     settled = select(at).where(at <= now - waiting, changes.c.is_sample | may_be_blamed).order_by(at.desc())
     marks = (select(func.max(changes.c.id)), settled.limit(1), select(func.min(at)).where(at > now))
-    imports = select(*findings.c["id", "state", "version"]).where(findings.c.kind == "backlog")
     return [
         *map(connection.scalar, marks),
-        sorted(map(tuple, connection.execute(imports))),
+        import_states(connection),
         [
             (one.asset, one.started_at, one.started_at <= now, one.cause_id, one.url)
             for one in confirmed(connection)
