@@ -144,8 +144,9 @@ def decided_since(connection: Connection, since: datetime, most: int) -> list[Ca
 
 
 def of_kind(connection: Connection, kind: type[SomeFacts], *states: State) -> list[Case[SomeFacts]]:
-    condition = (findings.c.kind == kind.kind) & findings.c.state.in_(states)
-    return cast(list[Case[SomeFacts]], cases_where(connection, condition))
+    # As a subquery it is answered from an index alone, whatever else is in these states.
+    ids = select(findings.c.id).where(findings.c.kind == kind.kind, findings.c.state.in_(states))
+    return where(connection, kind, findings.c.id.in_(ids))
 
 
 def where(
