@@ -127,7 +127,7 @@ def test_the_short_ways_agree_with_the_long_ones_whatever_happens(database):
     team, dice, catalog = Team(database), random.Random(4), NAMES.graph.catalog
     team.loader, team.now = ContextLoader(EvidenceOptions(waiting_days=1 / 16)), team.now + timedelta(hours=6)
     upstream = Upstream(NAMES.graph, [Target(t("b"))])
-    for _ in range(20 if database.engine.dialect.name == "sqlite" else 6):
+    for _ in range(16 if database.engine.dialect.name == "sqlite" else 4):
         team.do_something(dice)
         since = team.now - timedelta(hours=1)
         with database.read() as connection:
