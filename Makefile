@@ -46,6 +46,12 @@ bench: $(INSTALLED) dbt
 	$(BIN)/python -m bench.picker
 	$(BIN)/python -m bench.ledger
 	$(BIN)/python -m bench.scale
+	MOST_SQL=1000 $(BIN)/python -m bench.scale.edits
+	$(BIN)/python -m bench.past
+	$(BIN)/python -m bench.write_lock
+	$(BIN)/python -m bench.model_watches
+	$(BIN)/python -m bench.file_memory
+	$(BIN)/python -m bench.audit_reading
 
 # Where there is no Chromium and none can be fetched, the browser tests skip and say so.
 browser: $(INSTALLED)

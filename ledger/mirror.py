@@ -29,6 +29,7 @@ from ledger.readings import StoredReadings
 from ledger.tables import mirror, mirror_parts, outages, unsettled
 
 _COVERAGE, _COUNTED, _SCOPE = "coverage", "coverage of generation", "scope"
+_STANDS_AS = "generation that stands as"
 DAMAGED = (
     "Headwater’s mirror of DataHub is damaged, so assets and lineage may be missing from it. "
     "The next sweep rebuilds it."
@@ -256,6 +257,17 @@ def mark_incomplete(connection: Connection, error: str) -> None:
 
 def swept_scope(connection: Connection) -> Scope:
     return checkpoints.decoded(connection, _SCOPE, Scope, Scope())
+
+
+def note_only_history(connection: Connection, generation: int) -> None:
+    """Notes that this generation only adds or drops runs and queries on which nothing stands."""
+    checkpoints.put(connection, _STANDS_AS, encode((generation, standing_as(connection, generation - 1))))
+
+
+def standing_as(connection: Connection, generation: int) -> int:
+    """Returns the earliest generation that is known to differ from this one in nothing but such history."""
+    noted, earliest = checkpoints.decoded(connection, _STANDS_AS, tuple[int, int], (0, 0))
+    return earliest if noted == generation else generation
 
 
 def counted_generation(connection: Connection) -> int:

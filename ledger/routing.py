@@ -75,11 +75,6 @@ def route_at(connection: Connection, ids: Sequence[int], at: datetime) -> None:
     connection.execute(queued.values(route_at=at), [{"number": number} for number in ids])
 
 
-def look_at_open_cards(connection: Connection, now: datetime) -> None:
-    is_open = (findings.c.state == State.OPEN) & findings.c.held.is_(None)
-    connection.execute(update(findings).where(is_open).values(route_at=now))
-
-
 def place(
     connection: Connection, ids: Iterable[int], channel: str, ts: str, url: str | None, now: datetime
 ) -> None:

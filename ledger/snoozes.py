@@ -42,7 +42,9 @@ def end(connection: Connection, snooze: Snooze, user_id: str | None, now: dateti
         return []
     chain.append(connection, Event.SNOOZE_ENDED, None, {"id": snooze.id, "user_id": user_id}, now)
     # By id, since the text on a card may be an earlier release's encoding of the same snooze.
-    on_cards = connection.scalars(select(findings.c.snooze).where(findings.c.snooze.is_not(None))).all()
+    on_cards = connection.scalars(
+        select(findings.c.snooze).where(findings.c.snooze.is_not(None)).distinct()
+    ).all()
     showing = findings.c.snooze.in_([text for text in on_cards if decode(Snooze, text).id == snooze.id])
     cases = cases_where(connection, showing)
     connection.execute(update(findings).where(showing).values(snooze=None))

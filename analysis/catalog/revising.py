@@ -18,6 +18,14 @@ class Revision(NamedTuple):
     touched: frozenset[str]
     is_local: bool  # Whether every other asset stands as it did, so that the graph can be revised too.
 
+    def is_only_history(self, before: Catalog) -> bool:
+        """Whether all that it touches are runs that repeat their job, and queries that no asset names."""
+        return all(
+            urns.entity_type(urn) in (AssetType.RUN, AssetType.QUERY)
+            and not any(urn in side.numbers or side.query_readers.get(urn) for side in (before, self.catalog))
+            for urn in self.touched
+        )
+
 
 def revise(
     before: Catalog,

@@ -72,7 +72,9 @@ class Sweep:
     def _count(self) -> None:
         """Counts what is watched, if the mirror has changed. That reads all of it, so no event does."""
         held = self.mirror.snapshot()
-        if held.generation not in (0, self.database.query(mirror.counted_generation)):
+        if self.database.query(mirror.standing_as, held.generation) > self.database.query(
+            mirror.counted_generation
+        ):
             watched = coverage(held.graph, self.scope)
             with self.database.write() as connection:
                 if mirror.swept_scope(connection) == self.scope:
@@ -203,6 +205,8 @@ class Sweep:
         with self.database.write() as connection:
             if not mirror.advance(connection, before.generation, manifest):
                 return
+            if after.index is before.graph.index and deletions.revision.is_only_history(before.catalog):
+                mirror.note_only_history(connection, before.generation + 1)
             if watched:
                 mirror.keep_coverage(connection, scope, watched, before.generation + 1)
             self._guard.note_success(connection, believed, is_sweep, now)

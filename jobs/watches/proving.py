@@ -17,6 +17,7 @@ from analysis.restatements.facts import RestatementFacts
 from jobs.watch import Round, Update
 from jobs.watches.episodes import charted_series
 from jobs.watches.incidents import revised_candidate
+from ledger import staging
 from ledger.features import measuring, restatements
 from ledger.features import metrics as readings
 
@@ -62,6 +63,7 @@ class Proving:
 
     def _move(self, case: MetricCase) -> MetricMove:
         facts = case.facts
+        staging.write_owed(self.current.database)
         with self.current.database.read() as connection:
             if isinstance(facts, EpisodeFacts):
                 most, points = moves.MOST_PERIODS + moves.EARLIER_PERIODS + 1, {}

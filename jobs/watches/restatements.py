@@ -256,4 +256,4 @@ def _keep(key: str, history: AcceptedHistory | None) -> StoreRows:
     if history is None:
         return StoreRows(partial(restatements.keep, key=key, history=None))
     # Encoding years of readings is too slow for a transaction.
-    return StoreRows(partial(checkpoints.put, name=restatements._ACCEPTED + key, value=encode(history)))
+    return StoreRows(partial(checkpoints.put, name=restatements.ACCEPTED + key, value=encode(history)))

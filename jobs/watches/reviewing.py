@@ -9,7 +9,7 @@ from importlib import metadata
 
 from analysis.findings.plans import fingerprint
 from jobs.watch import Round, StoreRows, Update
-from ledger import reviews
+from ledger import mirror, reviews
 from ledger.reviews import Owed
 
 
@@ -20,8 +20,9 @@ def begin(current: Round, name: str, *also: object) -> tuple[Round, Owed]:
     each new day too, since code that runs from a checkout changes without its version.
     """
     snapshot, day = current.snapshot, current.now.astimezone(UTC).date()
-    catalog = (snapshot.generation, snapshot.manifest.graph, snapshot.catalog.serving_rules)
     with current.database.read() as connection:
+        generation = mirror.standing_as(connection, snapshot.generation)
+        catalog = (generation, snapshot.manifest.graph, snapshot.catalog.serving_rules)
         weighed_against = current.context_loader.fingerprint(connection, snapshot.names, current.now)
         basis = fingerprint([_release(), day, catalog, weighed_against, also])
         return replace(current), reviews.owed(connection, name, basis)

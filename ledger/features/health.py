@@ -129,5 +129,6 @@ def in_state(connection: Connection, *states: State) -> list[Case[HealthFacts]]:
 
 
 def _cases(connection: Connection, condition: ColumnElement[bool]) -> list[Case[HealthFacts]]:
-    found = findings.cases_where(connection, tables.findings.c.kind.in_(FACTS) & condition)
+    # The expression keeps SQLite from choosing the index of kinds, as in `findings.where`.
+    found = findings.cases_where(connection, tables.findings.c.kind.concat("").in_(FACTS) & condition)
     return cast(list[Case[HealthFacts]], found)

@@ -11,7 +11,7 @@ from ledger import checkpoints, findings, outbox, tables
 from ledger.codec import encode, storable
 from ledger.features.incidents import CandidateEffects
 
-_ACCEPTED = "accepted history: "
+ACCEPTED = "accepted history: "
 
 
 def of_metric(connection: Connection, metric: str) -> list[Case[RestatementFacts]]:
@@ -29,14 +29,14 @@ def drift_key(metric: str) -> str:
 
 def accepted(connection: Connection, key: str) -> AcceptedHistory | None:
     """Loads the history that is kept under a finding's key, or under a metric's `drift_key`."""
-    return checkpoints.decoded(connection, _ACCEPTED + key, AcceptedHistory, None)
+    return checkpoints.decoded(connection, ACCEPTED + key, AcceptedHistory, None)
 
 
 def keep(connection: Connection, key: str, history: AcceptedHistory | None) -> None:
     if history:
-        checkpoints.put(connection, _ACCEPTED + key, encode(history))
+        checkpoints.put(connection, ACCEPTED + key, encode(history))
     else:
-        checkpoints.forget(connection, _ACCEPTED + key)
+        checkpoints.forget(connection, ACCEPTED + key)
 
 
 class RestatementEffects(CandidateEffects[RestatementFacts]):
