@@ -31,7 +31,9 @@ def _parsed(catalog: Catalog, workers: int) -> Iterator[tuple[str, Lineage | str
         for texts in waves(catalog):
             total += len(texts)
             if pool is None and total >= _WORTH_A_POOL:
-                pool = stack.enter_context(ProcessPoolExecutor(workers, get_context("spawn"), _prepare))
+                pool = stack.enter_context(
+                    ProcessPoolExecutor(workers, get_context("spawn"), _prepare, (os.getpid(),))
+                )
             readings = (
                 pool.map(SqlText.parse, texts, chunksize=_AT_ONCE) if pool else map(SqlText.parse, texts)
             )
@@ -39,6 +41,6 @@ def _parsed(catalog: Catalog, workers: int) -> Iterator[tuple[str, Lineage | str
             deadlines.renew()
 
 
-def _prepare() -> None:
-    end_with_parent()
+def _prepare(parent: int) -> None:
+    end_with_parent(parent)
     tune_for_large_catalogs()

@@ -3,6 +3,7 @@
 import gc
 import math
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -56,7 +57,8 @@ class Subprocess:
     def close(self) -> None:
         if self._running:
             (child, line), self._running = self._running, None
-            child.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)  # With any workers of its own.
             child.wait()
             line.close()
 
@@ -122,7 +124,7 @@ def _serve() -> None:
             line.send(outcome)
 
     logs.start(line.recv())
-    end_with_parent()
+    end_with_parent(os.getppid())
     deadlines.current.set(deadlines.Deadline(math.inf, on_renewal=send))
     while True:
         try:
@@ -135,8 +137,8 @@ def _serve() -> None:
             send((None, str(error)))
 
 
-def end_with_parent() -> None:
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+def end_with_parent(parent: int) -> None:
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 
 
 def _end_with(parent: int) -> None:

@@ -131,7 +131,6 @@ class Mirror:
 
     def adopt(self, generation: int, manifest: MirrorManifest, names: Names) -> None:
         """Keeps the graph and deletes the parts that are no longer needed, once `advance` is committed."""
-        names.graph.catalog.sql_readings = StoredReadings(self._database)  # Those just used can leave memory.
         with self._lock:
             self._loaded = Snapshot(generation, None, None, names, manifest)
         with self._database.read() as connection:

@@ -2,6 +2,7 @@
 
 from sqlalchemy import delete, func, select
 
+from analysis.catalog.catalog import Catalog
 from analysis.sql.results import Lineage
 from ledger import checkpoints, mirror_rows
 from ledger.database import Database, replace_rows
@@ -35,6 +36,11 @@ class StoredReadings(dict[str, Lineage | str]):
             rows = [{"key": key, "body": with_checksum(self[key])} for key in keys]
             with self._database.write() as connection:
                 replace_rows(connection, sql_readings, rows, sql_readings.c.key.in_(keys))
+
+
+def save(catalog: Catalog) -> None:
+    if isinstance(catalog.sql_readings, StoredReadings):
+        catalog.sql_readings.save()
 
 
 def has_piled_up(database: Database, needed: int) -> bool:

@@ -70,7 +70,7 @@ class Catalog:
 
     def inherit(self, before: "Catalog", layout: NodeLayout, touched: Collection[str]) -> None:
         """Takes over what an earlier catalog has worked out, as far as the touched assets leave it true."""
-        self.layout, self.unique_keys = layout, dict(before.unique_keys)
+        self.layout = layout
         sides = [asset for urn in touched for one in (before, self) if (asset := one.assets.get(urn))]
         is_true = {
             **dict.fromkeys(("numbers", "backflows"), layout.flows is before.flows),

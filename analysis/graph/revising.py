@@ -28,6 +28,7 @@ def revise(before: Graph, revision: Revision) -> Graph:
     old, new = before.catalog, revision.catalog
     if not revision.is_local:
         return Graph(new)
+    new.unique_keys = dict(old.unique_keys)  # Only here is it known which of them no longer hold.
     seeds = set(_seeds(old, new, revision.touched))
     if not seeds and new.flows is old.flows:
         return before.for_same_links(new, revision.touched)

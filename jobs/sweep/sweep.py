@@ -165,7 +165,6 @@ class Sweep:
     def _record(
         self, before: Snapshot, believed: Believed, was: Scope, is_sweep: bool, now: datetime
     ) -> None:
-        before.catalog.sql_readings = parsed = StoredReadings(self.database)
         found, scope, notices = believed.found, self.scope, []
         if before.damage.lost:
             before, found, notice = refill(before, found)
@@ -201,7 +200,9 @@ class Sweep:
             for item in assessed
         ]
         manifest = self.mirror.stage(before, after, deletions.revision.touched)
-        parsed.save()
+        readings.save(after.catalog)
+        # No other thread has this catalog yet, and the readings that it has used can leave memory.
+        after.catalog.sql_readings = StoredReadings(self.database)
         with self.database.write() as connection:
             if not mirror.advance(connection, before.generation, manifest):
                 return

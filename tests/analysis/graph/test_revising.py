@@ -11,8 +11,8 @@ from analysis.catalog import revising as catalogs
 from analysis.catalog import urns
 from analysis.catalog.assets import Asset, Column, ColumnEdge, Edge, Sql
 from analysis.catalog.catalog import Catalog
-from analysis.graph import Graph, revising
-from tests.catalogs import t
+from analysis.graph import Graph, Link, revising
+from tests.catalogs import t, table
 
 COLUMNS = ("id", "a", "B", "s", "s.x", "s.y")
 SHAPES = (
@@ -169,3 +169,14 @@ def test_a_new_threshold_or_type_shares_the_index():
         graph, catalogs.revise(graph.catalog, {t("orders"): orders(50, "bigint")}, [], {})
     )
     assert revised.index is graph.index and "50" in revised.catalog.sql(t("orders"))[0].text
+
+
+def test_a_graph_that_is_built_whole_from_a_revised_catalog_trusts_no_earlier_key():
+    def dim(sql):
+        return table("dim", "id x", ["raw"], sql=sql)
+
+    joined = "select r.id, d.x from raw r left join dim d on r.id = d.id"
+    assets = [table("raw", "id x"), dim("select id, max(x) as x from raw group by id")]
+    graph = Graph(Catalog([*assets, table("fact", "id x", ["raw", "dim"], sql=joined)]))
+    after = catalogs.revise(graph.catalog, {t("dim"): dim("select id, x from raw")}, [], {}).catalog
+    assert Link.UNIQUE_JOIN in graph.link_kinds and Link.UNIQUE_JOIN not in Graph(after).link_kinds
