@@ -1,6 +1,7 @@
 """Directed links between numbered things, in compressed sparse rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 IntArray = NDArray[Any]
 
-_KIND_BITS = 12
+_KIND_BITS, _MOST_KEPT_BYTES = 12, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,21 @@ class Adjacency:
             neighbours = self.targets.take(self.leaving(levels[-1])[0])
             levels.append(np.unique(neighbours[~seen[neighbours]]))
         return np.concatenate(levels)
+
+    def reached_marks(self, source: int) -> IntArray:
+        """Mark what `reachable` returns. They are kept, since each change asks about the same hubs."""
+        size, kept = len(self.starts) - 1, self._marks
+        if (packed := kept.get(source)) is None:
+            marks = np.zeros(size, dtype=bool)
+            marks[self.reachable(source)] = True
+            if len(kept) * size > 8 * _MOST_KEPT_BYTES:
+                kept.clear()
+            packed = kept[source] = np.packbits(marks)
+        return np.unpackbits(packed, count=size).astype(bool)
+
+    @cached_property
+    def _marks(self) -> dict[int, IntArray]:
+        return {}
 
     def leaving(self, sources: IntArray) -> tuple[IntArray, IntArray]:
         """Return the index in `targets` of each outgoing link, and of its source in `sources`."""

@@ -136,8 +136,9 @@ class Precedent:
         def fed_by(source: str) -> Numbers:
             if source not in catalog.numbers:
                 return log.positions_on(catalog.twins(source))
-            is_fed = np.zeros(len(catalog.nodes) + 1, bool)  # The last is for -1.
-            is_fed[catalog.flows.reachable(catalog.numbers[source])] = True
+            is_fed = np.append(
+                catalog.flows.reached_marks(catalog.numbers[source]), False
+            )  # The last is for -1.
             return np.flatnonzero(is_fed[nodes])
 
         return Samples(

@@ -228,7 +228,7 @@ def test_a_deploy_costs_one_call_and_one_more_for_each_card_of_its_own(world, ca
 def test_a_missed_question_is_answered_and_says_how_it_was_read(world, model, configured):
     world.bot.questions = replace(world.bot.questions, interpreter=language.interpreter(configured()))
     model.replies = ["reach orders.amount"]
-    answer = words(world.command("amount, orders: hmm, tea time"))
+    answer = words(world.command("can you grant me access to orders.amount"))
     assert answer.startswith("Read by a language model as: reach orders.amount") and "churn_3" in answer
 
 
