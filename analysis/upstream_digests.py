@@ -42,16 +42,6 @@ def as_numbers(digests: bytes) -> IntArray:
     return np.frombuffer(digests, dtype="<u8")
 
 
-def closure(links: Adjacency, starts: Sequence[int] | IntArray) -> IntArray:
-    """Marks every number that can be reached from the starts, themselves included."""
-    seen, level = np.zeros(len(links.starts) - 1, dtype=bool), np.asarray(starts, dtype=np.intp)
-    while len(level):
-        seen[level] = True
-        neighbours = links.targets.take(links.leaving(level)[0])
-        level = np.unique(neighbours[~seen[neighbours]])
-    return seen
-
-
 class UpstreamDigests:
     def __init__(self, graph: Graph, models: Iterable[str]) -> None:
         self._graph, self._catalog = graph, graph.catalog
@@ -94,7 +84,7 @@ class UpstreamDigests:
         return self._reached(self._flows.reversed(), list(map(self._graph.number, models)))
 
     def _reached(self, links: Adjacency, starts: Sequence[int]) -> list[str]:
-        return [self._graph.nodes[number] for number in np.flatnonzero(closure(links, starts)).tolist()]
+        return [self._graph.nodes[number] for number in np.flatnonzero(links.closure(starts)).tolist()]
 
     def _find_attached(self) -> None:
         """Finds the assets that describe a node without being one."""
@@ -110,7 +100,7 @@ class UpstreamDigests:
     def _close_over(self, starts: list[int]) -> None:
         """Finds the nodes upstream, by the catalog's edges or by any link of the graph, and their links."""
         every, owner, size = list(self._every_link()), self._owner, len(self._graph.nodes)
-        inside = closure(self._catalog.backflows, starts)
+        inside = self._catalog.backflows.closure(starts)
         while True:
             kept = (np.flatnonzero(inside[owner[targets]]) for _, targets, _ in every)
             self._links = [(s[at], t[at], k[at]) for (s, t, k), at in zip(every, kept, strict=True)]
@@ -119,7 +109,7 @@ class UpstreamDigests:
             )
             if not len(outside := sources[~inside[sources]]):
                 break
-            inside |= closure(self._catalog.backflows, np.unique(outside))
+            inside |= self._catalog.backflows.closure(np.unique(outside))
         self._numbers, self._flows = np.flatnonzero(inside), Adjacency.of(size, sources, targets)
 
     def _every_link(self) -> Iterator[_Links]:

@@ -1,5 +1,6 @@
 """Directed links between numbered things, in compressed sparse rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -49,25 +50,26 @@ class Adjacency:
     def row(self, source: int) -> slice:
         return slice(self.starts[source], self.starts[source + 1])
 
+    def closure(self, starts: Sequence[int] | IntArray) -> IntArray:
+        """Mark every number that can be reached from the starts, themselves included."""
+        seen, level = np.zeros(len(self.starts) - 1, dtype=bool), np.asarray(starts, dtype=np.intp)
+        while len(level):
+            seen[level] = True
+            neighbours = self.targets.take(self.leaving(level)[0])
+            level = np.unique(neighbours[~seen[neighbours]])
+        return seen
+
     def reachable(self, source: int) -> IntArray:
-        """Return every number that can be reached from the source, itself included."""
-        seen = np.zeros(len(self.starts) - 1, dtype=bool)
-        levels = [np.array([source])]
-        while len(levels[-1]):
-            seen[levels[-1]] = True
-            neighbours = self.targets.take(self.leaving(levels[-1])[0])
-            levels.append(np.unique(neighbours[~seen[neighbours]]))
-        return np.concatenate(levels)
+        """Return, in order, every number that can be reached from the source, itself included."""
+        return np.flatnonzero(self.closure([source]))
 
     def reached_marks(self, source: int) -> IntArray:
         """Mark what `reachable` returns. They are kept, since each change asks about the same hubs."""
         size, kept = len(self.starts) - 1, self._marks
         if (packed := kept.get(source)) is None:
-            marks = np.zeros(size, dtype=bool)
-            marks[self.reachable(source)] = True
             if len(kept) * size > 8 * _MOST_KEPT_BYTES:
                 kept.clear()
-            packed = kept[source] = np.packbits(marks)
+            packed = kept[source] = np.packbits(self.closure([source]))
         return np.unpackbits(packed, count=size).astype(bool)
 
     @cached_property

@@ -15,7 +15,6 @@ from analysis.graph import Graph
 from analysis.graph.names import Names
 from analysis.leakage import TableFacts
 from analysis.leakage.catalog_facts import CatalogFacts
-from analysis.upstream_digests import closure
 
 _POST_OUTCOME = {"post outcome", "post outcome table"}
 _AVAILABLE = {"available at", "availability time"}
@@ -60,7 +59,7 @@ class Declared:
     def carrier_names(self) -> dict[str, str]:
         """Return the post-outcome tables and every table that lineage leads to from them, with SQL names."""
         catalog = self._catalog
-        below = closure(catalog.flows, [catalog.numbers[urn] for urn in self.sources])
+        below = catalog.flows.closure([catalog.numbers[urn] for urn in self.sources])
         datasets = catalog.starting(f"urn:li:{AssetType.DATASET}:")
         nodes = (
             catalog.nodes[number] for number in (np.flatnonzero(below[datasets]) + datasets.start).tolist()

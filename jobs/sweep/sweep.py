@@ -51,10 +51,8 @@ class Sweep:
     channel: str
     clock: Callable[[], datetime]
     reconciler: Reconciler
-    has_metrics: bool = False
-    read_sql: Callable[[Catalog], None] = lambda _: (
-        None
-    )  # Parses ahead what building a whole graph will need.
+    has_metrics: bool
+    read_sql: Callable[[Catalog], None]  # Parses ahead what building a whole graph will need.
 
     def run(self, only: Collection[str] | None = None) -> None:
         """Sweeps, then runs the watches. With `only` it reads just those entities, which is no sweep."""
